@@ -1,0 +1,11 @@
+#pragma once
+
+/// The MD parts work in nm, ps, kJ/mol, e, K and atomic mass units.
+namespace cellfmm::units {
+
+inline constexpr double coulomb = 138.935457644;       ///< kJ/mol nm / e^2
+inline constexpr double boltzmann = 0.00831446261815;  ///< kJ/mol / K
+inline constexpr double kcal = 4.184;                  ///< kJ
+inline constexpr double angstrom = 0.1;                ///< nm
+
+}  // namespace cellfmm::units

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "cellfmm/core/vec.hpp"
+
+namespace cellfmm {
+
+/// The atoms that one rank owns. The atoms of a group are adjacent, its leader first. Positions
+/// are never wrapped into the box, so molecules that start whole stay whole.
+struct Atoms {
+  std::vector<std::int64_t> id;
+  std::vector<std::int32_t> kind;  ///< Index into `Topology::kinds`.
+  std::vector<double> inverse_mass;
+  std::vector<Vec3d> position;
+  std::vector<Vec3d> velocity;
+  std::vector<Vec3d> force;
+
+  /// Rises whenever the atoms are reordered or exchanged: lists of indices are then out of date.
+  std::int64_t generation = 0;
+
+  [[nodiscard]] int size() const { return static_cast<int>(id.size()); }
+
+  /// Calls `visit(array)` for each per-atom array.
+  template <class Visit>
+  void for_each_array(Visit&& visit) {
+    visit(id);
+    visit(kind);
+    visit(inverse_mass);
+    visit(position);
+    visit(velocity);
+    visit(force);
+  }
+};
+
+}  // namespace cellfmm
