@@ -1,0 +1,5 @@
+file(GLOB sources CONFIGURE_DEPENDS "kernels/*.cpp")
+if(sources)
+  add_executable(cellfmm-kernels ${sources})
+  target_link_libraries(cellfmm-kernels PRIVATE cellfmm_program_support)
+endif()
