@@ -1,0 +1,27 @@
+#pragma once
+
+#include "cellfmm/fmm/layout.hpp"
+
+namespace cellfmm {
+
+/// Groups stick out of their cells, and the series converge badly in cells shorter than this (nm).
+inline constexpr double least_md_edge = 0.5;
+
+/// The settings that the parts of an MD step share. `plan_step` chooses them. Lengths are in nm.
+struct StepPlan {
+  FmmLayout fmm;
+
+  /// The RMS Coulomb force error allowed, in kJ/mol/nm, if `make_tree` is to check `fmm.order`
+  /// against it and correct it; 0 if the order is to stand.
+  double force_error = 0;
+
+  double cutoff = 1.0;  ///< Of the short-range pair potential; 0 means none, and needs an open box.
+  double skin = 0.06;   ///< How much further the pair list reaches.
+
+  /// Cells and lists are renewed before the atoms have moved further than this since the last
+  /// time: as an RMS along one axis, weighted by mass, and for any one atom.
+  double mean_move = 0.016;
+  double largest_move = 0.2;
+};
+
+}  // namespace cellfmm
