@@ -1,11 +1,52 @@
 #pragma once
 
+#include <array>
+#include <compare>
 #include <cstdint>
 #include <vector>
 
 #include "cellfmm/md/system.hpp"
 
 namespace cellfmm {
+
+/// All the torsions on four atoms: E = sum over n of cosine[n] cos(n phi) + sine[n] sin(n phi).
+struct TorsionSeries {
+  static constexpr int max_periodicity = 6;
+
+  std::array<double, max_periodicity + 1> cosine{};
+  std::array<double, max_periodicity + 1> sine{};
+
+  friend auto operator<=>(const TorsionSeries&, const TorsionSeries&) = default;
+};
+
+/// What an excluded or 1-4 pair adds to the pair forces: E = coulomb / r + c12 / r^12 - c6 / r^6.
+struct PairCorrection {
+  double coulomb = 0;
+  double c12 = 0;
+  double c6 = 0;
+
+  friend auto operator<=>(const PairCorrection&, const PairCorrection&) = default;
+};
+
+/// A fixed distance between two atoms of a group, given by their places in it; the leader's is 0.
+struct Constraint {
+  int first = 0;
+  int second = 0;  ///< Greater than `first`.
+  double length = 0;
+
+  friend auto operator<=>(const Constraint&, const Constraint&) = default;
+};
+
+/// A type of group with constraints.
+struct ConstrainedGroup {
+  static constexpr int max_constraints = 6;
+  static constexpr int max_atoms = max_constraints + 1;
+
+  std::vector<double> masses;
+  std::vector<Constraint> constraints;  ///< Sorted.
+
+  friend auto operator<=>(const ConstrainedGroup&, const ConstrainedGroup&) = default;
+};
 
 /// What an atom is and what it is joined to, with ids given relative to its own. Atoms in the same
 /// chemical surroundings share a kind (water has three), so an atom's id and kind carry its
@@ -19,6 +60,9 @@ struct AtomKind {
 
   int group_size = 0;  ///< The atoms in the group that this atom leads; 0 if it leads none.
 
+  /// The group that this atom leads, in `Topology::constrained_groups`; -1 if it is not there.
+  int constrained_group = -1;
+
   /// How many of the atoms that directly follow this one in its group have no Coulomb force with
   /// it. The near field leaves those pairs out, so they need no correction.
   int skipped = 0;
@@ -29,16 +73,27 @@ struct AtomKind {
   std::vector<std::int64_t> excluded;  ///< Every excluded partner, before and after; sorted.
 
   // Each term is listed by one of its atoms, its anchor.
+  // The types of bonds and angles index the force field's tables, the others the topology's.
   std::vector<Term<2>> bonds;
   std::vector<Term<3>> angles;
   std::vector<Term<4>> torsions;
   std::vector<Term<2>> corrections;  ///< Excluded and 1-4 pairs that `skipped` does not cover.
+
+  friend bool operator==(const AtomKind&, const AtomKind&) = default;
 };
+
+/// The place of the anchor among the N atoms of a term. It is the centre of an angle and of an
+/// AMBER improper, and on the axis of a torsion.
+template <int N>
+inline constexpr int anchor_place = N - 2;
 
 /// The same on every rank.
 struct Topology {
   ForceField force_field;
   std::vector<AtomKind> kinds;
+  std::vector<TorsionSeries> torsion_series;
+  std::vector<PairCorrection> pair_corrections;
+  std::vector<ConstrainedGroup> constrained_groups;
 
   std::int64_t atom_count = 0;
   std::int64_t constraint_count = 0;
