@@ -63,7 +63,7 @@ class WaterMelt {
   static constexpr int steps_per_list = 10;
   static constexpr double cutoff = 0.5;
   // Chosen so that the full potential energy comes out near that of the liquid at 300 K.
-  static constexpr double temperature = 225;
+  static constexpr double temperature = 235;
 
   struct Neighbours {
     int i, j;
