@@ -28,6 +28,7 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 if(NOT TARGET xsimd)
   find_package(xsimd REQUIRED)
 endif()
+cellfmm_define_xsimd()
 cellfmm_find_netcdf()
 
 add_library(cellfmm INTERFACE)
@@ -36,7 +37,7 @@ target_compile_features(cellfmm INTERFACE cxx_std_20)
 target_include_directories(cellfmm INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-target_link_libraries(cellfmm INTERFACE MPI::MPI_CXX OpenMP::OpenMP_CXX xsimd)
+target_link_libraries(cellfmm INTERFACE MPI::MPI_CXX OpenMP::OpenMP_CXX cellfmm::xsimd)
 
 if(CELLFMM_INSTALL)
   include(cmake/install.cmake)

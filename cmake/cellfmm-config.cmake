@@ -9,6 +9,7 @@ find_dependency(OpenMP COMPONENTS CXX)
 if(NOT TARGET xsimd)
   find_dependency(xsimd)
 endif()
+cellfmm_define_xsimd()
 
 if("netcdf" IN_LIST cellfmm_FIND_COMPONENTS)
   cellfmm_find_netcdf()

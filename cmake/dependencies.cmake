@@ -21,6 +21,16 @@ function(cellfmm_choose_mpi)
   set(MPI_EXECUTABLE_SUFFIX "${CMAKE_MATCH_1}" PARENT_SCOPE)
 endfunction()
 
+# Defines cellfmm::xsimd, the headers of the target xsimd and nothing else. Debian's xsimd 8.1 also
+# links a target xtl that its package does not define, which the linker then takes for a library.
+function(cellfmm_define_xsimd)
+  if(NOT TARGET cellfmm::xsimd)
+    get_target_property(folders xsimd INTERFACE_INCLUDE_DIRECTORIES)
+    add_library(cellfmm::xsimd INTERFACE IMPORTED)
+    set_target_properties(cellfmm::xsimd PROPERTIES INTERFACE_INCLUDE_DIRECTORIES "${folders}")
+  endif()
+endfunction()
+
 # Defines cellfmm::netcdf if the NetCDF C library is there; only the readers of AMBER coordinates
 # need it. NetCDF's own CMake package is absent from many installations.
 function(cellfmm_find_netcdf)
