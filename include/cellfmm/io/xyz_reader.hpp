@@ -29,7 +29,7 @@ inline Periodicity to_periodicity(std::string_view value) {
     };
     flags[axis] = is("T", "true", ".true.", "1");
     require(flags[axis] || is("F", "false", ".false.", "0"),
-            "pbc must be three flags in quotes, as in pbc=\"T T F\", not ", shown(value));
+            "pbc must be three flags in quotes, as in pbc=\"T T F\", not ", excerpt(value));
   }
   return flags;
 }
@@ -53,7 +53,7 @@ class Reader {
     if (next_words()) {
       require(words_.size() > 1 || !to_number<std::int64_t>(words_[0]),
               "a second frame starts here; give a file with one frame");
-      fail("there is more after the ", count, " atoms that the file announces: ", shown(line_));
+      fail("there is more after the ", count, " atoms that the file announces: ", excerpt(line_));
     }
     return std::move(frame_);
   }
@@ -102,7 +102,7 @@ class Reader {
     require(line_.find('\0') == line_.npos, "the file is binary or UTF-16; save it as UTF-8 text");
     const auto count = to_number<std::int64_t>(words_[0]);
     require(words_.size() == 1 && count && *count >= 0,
-            "an XYZ file starts with the number of atoms, not ", shown(line_));
+            "an XYZ file starts with the number of atoms, not ", excerpt(line_));
     constexpr int most = std::numeric_limits<int>::max();
     require(*count <= most, *count, " atoms are more than the limit of ", most);
     return *count;
@@ -112,7 +112,7 @@ class Reader {
     XyzFrame all;
     for (auto& [key, value] : to_pairs(line_)) {
       const std::string* earlier = all.find_info(key);
-      require(earlier == nullptr || *earlier == value, "the key ", shown(key), " has two values");
+      require(earlier == nullptr || *earlier == value, "the key ", excerpt(key), " has two values");
       all.set_info(key, value);
       if (!same_word(key, "Lattice") && !same_word(key, "pbc") && !same_word(key, "Properties")) {
         frame_.set_info(key, value);
@@ -136,7 +136,7 @@ class Reader {
     split(
         layout, [](char c) { return c == ':' || is_blank(c); }, words_);
     require(words_.size() % 3 == 0, "Properties must be triples name:type:count, not ",
-            shown(layout));
+            excerpt(layout));
     for (std::size_t k = 0; k < words_.size(); k += 3) {
       add_property(std::string(words_[k]), words_[k + 1], words_[k + 2]);
     }
@@ -146,12 +146,13 @@ class Reader {
 
   void add_property(const std::string& name, std::string_view type, std::string_view count) {
     const bool is_numeric = same_word(type, "R") || same_word(type, "I");
-    require(is_numeric || same_word(type, "S") || same_word(type, "L"), "the column ", shown(name),
-            " has the type ", shown(type), ", not R, I, S or L");
+    require(is_numeric || same_word(type, "S") || same_word(type, "L"), "the column ",
+            excerpt(name), " has the type ", excerpt(type), ", not R, I, S or L");
     const int width = to_number<int>(count).value_or(0);
-    require(width > 0, "the column ", shown(name), " has the count ", shown(count));
+    require(width > 0, "the column ", excerpt(name), " has the count ", excerpt(count));
     for (const Property& other : properties_) {
-      require(!same_word(other.name, name), "Properties names the column ", shown(name), " twice");
+      require(!same_word(other.name, name), "Properties names the column ", excerpt(name),
+              " twice");
     }
     Role role = is_numeric ? Role::numbers : Role::ignored;
     if (is_numeric && width == 3 && (same_word(name, "pos") || same_word(name, "positions"))) {
@@ -195,7 +196,8 @@ class Reader {
   static double number(std::string_view word, const Property& property) {
     const auto value = to_number<double>(unquoted(word));
     if (!value) {
-      fail("the column ", property.name, " holds ", shown(word), ", which is not a finite number");
+      fail("the column ", property.name, " holds ", excerpt(word),
+           ", which is not a finite number");
     }
     return *value;
   }

@@ -4,7 +4,6 @@
 #include <array>
 #include <charconv>
 #include <cmath>
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -12,11 +11,14 @@
 #include <vector>
 
 #include "cellfmm/core/error.hpp"
+#include "cellfmm/io/fixed_width.hpp"
 
 /// The words, numbers and key=value pairs of extended XYZ.
 namespace cellfmm::detail::xyz {
 
-constexpr bool is_blank(char c) { return c == ' ' || c == '\t'; }
+using fixed_width::excerpt;
+using fixed_width::is_blank;
+using fixed_width::to_number;
 
 /// What separates the items of a value such as "1 0 0" or [[1, 0], [0, 1]].
 constexpr bool is_list_mark(char c) { return is_blank(c) || c == ',' || c == '[' || c == ']'; }
@@ -24,14 +26,6 @@ constexpr bool is_list_mark(char c) { return is_blank(c) || c == ',' || c == '['
 inline bool same_word(std::string_view a, std::string_view b) {
   const auto lower = [](char c) { return 'A' <= c && c <= 'Z' ? c - 'A' + 'a' : c; };
   return std::ranges::equal(a, b, {}, lower, lower);
-}
-
-/// Text as a message shows it: in quotes, and cut short if it is long.
-inline std::string shown(std::string_view text) {
-  constexpr std::size_t most = 60;
-  std::string start(text.substr(0, most));
-  std::ranges::replace(start, '\0', '?');
-  return message('\'', start, text.size() > most ? "...'" : "'");
 }
 
 /// Overwrites `words` with the runs of text between separators.
@@ -45,28 +39,6 @@ void split(std::string_view text, IsSeparator is_separator, std::vector<std::str
   }
 }
 
-/// A whole word as a finite number, with or without a leading + or Fortran's D exponent.
-template <class Number>
-std::optional<Number> to_number(std::string_view word) {
-  if (word.starts_with('+') && !word.starts_with("+-")) {
-    word.remove_prefix(1);
-  }
-  Number value{};
-  const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), value);
-  if (error != std::errc{} || !std::isfinite(static_cast<double>(value))) {
-    return std::nullopt;
-  }
-  if (end == word.data() + word.size()) {
-    return value;
-  }
-  if (*end != 'D' && *end != 'd') {
-    return std::nullopt;
-  }
-  std::string respelt(word);
-  respelt[end - word.data()] = 'e';
-  return to_number<Number>(respelt);
-}
-
 /// The value of `key` as exactly `count` numbers.
 inline std::vector<double> to_numbers(std::string_view key, std::string_view value,
                                       std::size_t count) {
@@ -75,11 +47,11 @@ inline std::vector<double> to_numbers(std::string_view key, std::string_view val
   std::vector<double> numbers;
   for (const std::string_view word : words) {
     const auto number = to_number<double>(word);
-    require(number.has_value(), key, " holds ", shown(word), ", which is not a finite number");
+    require(number.has_value(), key, " holds ", excerpt(word), ", which is not a finite number");
     numbers.push_back(*number);
   }
   require(numbers.size() == count, key, " must hold ", count,
-          count == 1 ? " number" : " numbers in quotes", ", not ", shown(value));
+          count == 1 ? " number" : " numbers in quotes", ", not ", excerpt(value));
   return numbers;
 }
 
@@ -121,7 +93,7 @@ inline std::string take_item(std::string_view& text, bool is_key) {
     }
     item += text[i];
   }
-  fail("the ", openers[kind], " that opens ", shown(text), " is never closed");
+  fail("the ", openers[kind], " that opens ", excerpt(text), " is never closed");
 }
 
 /// The pairs of a comment line, in order. As in ASE, a key with no value has the value T.

@@ -29,7 +29,8 @@ inline std::string quoted_if_needed(std::string_view text) {
   if (is_bare(text)) {
     return std::string(text);
   }
-  require(text.find_first_of("\r\n") == text.npos, "line 2 cannot hold the break in ", shown(text));
+  require(text.find_first_of("\r\n") == text.npos, "line 2 cannot hold the break in ",
+          excerpt(text));
   std::string result = "\"";
   for (const char c : text) {
     result += c == '"' || c == '\\' ? std::string{'\\', c} : std::string{c};
@@ -54,18 +55,18 @@ inline std::string checked_header(const XyzFrame& frame) {
   }
   text += "Properties=species:S:1:pos:R:3";
   for (const auto& [name, width, values] : frame.columns) {
-    require(is_bare(name) && name.find(':') == name.npos, shown(name), " cannot name a column");
+    require(is_bare(name) && name.find(':') == name.npos, excerpt(name), " cannot name a column");
     require(width > 0 && values.size() == width * frame.size(), "the column ", name, " has ",
             values.size(), " numbers, not ", width, " for each of ", frame.size(), " atoms");
     const auto bad = std::ranges::find_if(values, [](double v) { return !std::isfinite(v); });
     require(bad == values.end(), "the column ", name, " is not finite for atom ",
             (bad - values.begin()) / width + 1);
-    text += ':' + name + ":R:" + std::to_string(width);
+    text += message(':', name, ":R:", width);
   }
   const auto flag = [&](int axis) { return frame.box.is_periodic[axis] ? 'T' : 'F'; };
   text += message(" pbc=\"", flag(0), ' ', flag(1), ' ', flag(2), '"');
   for (const auto& [key, value] : frame.info) {
-    text += ' ' + quoted_if_needed(key) + '=' + quoted_if_needed(value);
+    text += message(' ', quoted_if_needed(key), '=', quoted_if_needed(value));
   }
   return text + '\n';
 }
