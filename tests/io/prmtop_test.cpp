@@ -123,9 +123,10 @@ TEST_CASE("A topology reads the same however it was saved") {
   const std::string clean = peroxide();
   const std::string expected = prmtop_text(parsed(clean));
   for (const std::string& text :
-       {"\xEF\xBB\xBF" + clean, replaced(clean, "\n", "\r\n"), replaced(clean, "\n", "   \n"),
-        clean + "\n  \n\n", clean.substr(0, clean.size() - 1), replaced(clean, "test", "%5 salt"),
-        replaced(clean, "%FORMAT", "%COMMENT why\n%FORMAT"), with("IPOL", Integers{0})}) {
+       {"\xEF\xBB\xBF" + clean, replaced(clean, "\n", "\r\n"), replaced(clean, "\n", "\r"),
+        replaced(clean, "\n", "   \n"), clean + "\n  \n\n", clean.substr(0, clean.size() - 1),
+        replaced(clean, "test", "%5 salt"), replaced(clean, "%FORMAT", "%COMMENT why\n%FORMAT"),
+        with("IPOL", Integers{0})}) {
     CAPTURE(text);
     CHECK(prmtop_text(parsed(text)) == expected);
   }

@@ -33,13 +33,16 @@ inline std::string load(const std::filesystem::path& path,
   return bytes;
 }
 
-/// The text of a file, without a byte-order mark.
+/// The text of a file, without a byte-order mark, and with lines that end in a line feed.
 inline std::string load_text(const std::filesystem::path& path) {
   std::string text = load(path);
   require(std::string_view(text).substr(0, 256).find('\0') == std::string_view::npos, path.string(),
           ": not plain text; is it compressed, binary or UTF-16?");
   if (text.starts_with("\xEF\xBB\xBF")) {
     text.erase(0, 3);
+  }
+  if (text.find('\n') == std::string::npos) {
+    std::replace(text.begin(), text.end(), '\r', '\n');
   }
   return text;
 }
