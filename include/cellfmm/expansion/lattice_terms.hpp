@@ -41,7 +41,8 @@ class LatticeRow {
       : summand_(summand), degrees_(degrees), harmonics_(coefficient_count(degrees.end)) {}
 
   [[nodiscard]] Range degrees() const { return degrees_; }
-  [[nodiscard]] int size() const { return column(component_count(summand_), first()); }
+  [[nodiscard]] int components() const { return component_count(summand_); }
+  [[nodiscard]] int size() const { return column(components(), first()); }
 
   /// `index` is a `real_index` or an `imag_index`.
   [[nodiscard]] int column(int component, int index) const {

@@ -4,12 +4,13 @@
 #include <array>
 #include <cmath>
 #include <cstddef>
+#include <cstdint>
 #include <numbers>
 #include <vector>
 
 #include "cellfmm/core/aligned.hpp"
 #include "cellfmm/core/threads.hpp"
-#include "cellfmm/simd/matrix_product.hpp"
+#include "cellfmm/simd/register_hints.hpp"
 
 namespace cellfmm::detail::inline CELLFMM_ISA {
 
@@ -19,16 +20,22 @@ struct DftAxis {
   int length;
   int origin;
 
-  /// Wave numbers from 0 up to but without this one determine the transform of real values.
-  [[nodiscard]] int half() const { return length / 2 + 1; }
+  /// The same axis in the transformed grid.
+  [[nodiscard]] DftAxis waves() const { return {length, length, 0}; }
 
-  /// How many cells share a column of the cosine and sine matrices, up to signs: those at r and
-  /// -r, and in an even length also those half a period from them.
+  /// The cell at a distance from the origin, or -1 in the padding.
+  [[nodiscard]] int cell_at(int position) const {
+    const int cell = floor_mod(origin + position, length);
+    return cell < cells ? cell : -1;
+  }
+
+  /// How many positions share their cosines and sines, up to signs: r and -r, and in an even length
+  /// also those half a period from them.
   [[nodiscard]] int images() const { return length % 2 == 0 && length >= 8 ? 4 : 2; }
 
-  /// How many such sets of cells there are.
-  [[nodiscard]] int orbits() const {
-    return std::min(length / images(), std::max(origin, cells - 1 - origin)) + 1;
+  /// How many sets of 2 or 4 such positions hold cells.
+  [[nodiscard]] int orbits(int set_size) const {
+    return std::min(length / set_size, std::max(origin, cells - 1 - origin)) + 1;
   }
 };
 
@@ -48,257 +55,232 @@ struct LineView {
   }
 };
 
-/// The DFT along one axis, of all columns of a line of rows at once: X(k) = sum x(r) e^(-i k r),
-/// and its adjoint. It is a dense product with cosines and sines, so any length will do, after sums
-/// and differences of mirror images have cut the work to a half or a quarter.
-template <class Real>
+/// The complex side of a real transform has the wave numbers from 0 to half the length, and all
+/// must be present as input. Going to real keeps the real part of the sum over them.
+enum class DftKind { real_to_complex, complex_to_complex, complex_to_real };
+
+/// y(s) = sum x(r) exp(sign 2 pi i r s / length), for all columns of a line of rows at once.
+///
+/// It is a dense product with cosines and sines, so any length will do. Folding x into its even and
+/// odd parts gives the sums C and S, and y(+-s) = C +- i S; that halves the work. An even length
+/// halves it again, by folding once more, one way for even s and another for odd s.
+template <class Real, DftKind Kind>
 class AxisDft {
  public:
-  explicit AxisDft(const DftAxis& axis) : axis_(axis), step_(axis.images() / 2) {
-    const int n = axis.length;
-    for (int r = 0; r < axis.orbits(); ++r) {
-      const std::array positions{r, -r, r + n / 2, n / 2 - r};
+  AxisDft(const DftAxis& from, const DftAxis& to, int sign) : classes_(from.images() / 2) {
+    const int n = from.length;
+    for (int r = 0; r < from.orbits(from.images()); ++r) {
+      const std::array positions{r, -r, n / 2 - r, n / 2 + r};
       std::array cells{-1, -1, -1, -1};
-      for (int i = 0; i < axis.images(); ++i) {
-        const int cell = floor_mod(positions[i] + axis.origin, n);
-        if (cell < axis.cells && std::ranges::count(cells, cell) == 0) {
-          cells[i] = cell;
-        }
+      for (int i = 0; i < from.images(); ++i) {
+        const int cell = from.cell_at(positions[i]);
+        cells[i] = std::ranges::count(cells, cell) == 0 ? cell : -1;
       }
-      orbits_.push_back(cells);
+      sources_.push_back(cells);
     }
-    matrices_.resize(2 * axis.half() * orbits_.size());
-    adjoints_.resize(axis.images() * axis.half() * orbits_.size());
-    for (int k = 0; k < axis.half(); ++k) {
-      for (int r = 0; r < orbits(); ++r) {
-        const int turn = static_cast<int>(std::int64_t{k} * r % n);
-        const double angle = 2 * std::numbers::pi * turn / n;
-        // Exact zeros, as rounding noise would breed denormals.
-        const std::array values{4 * turn % n == 0 ? std::round(std::cos(angle)) : std::cos(angle),
-                                2 * turn % n == 0 ? 0 : -std::sin(angle)};
-        for (int sine = 0; sine < 2; ++sine) {
-          const int kind = 2 * (k % step_) + sine;
-          matrices_[(2 * k + sine) * orbits() + r] = static_cast<Real>(values[sine]);
-          adjoints_[(kind * orbits() + r) * axis.half() + k / step_] =
-              static_cast<Real>(values[sine]);
+    for (int s = 0; s < to.orbits(2); ++s) {
+      const bool has_mirror = Kind != DftKind::real_to_complex && 2 * s % n != 0;
+      targets_.push_back({to.cell_at(s), has_mirror ? to.cell_at(-s) : -1});
+    }
+    for (int first = 0; first < classes_; ++first) {
+      for (int r = 1; r < orbits(); ++r) {
+        for (int i = 0; i < pairs(); ++i) {
+          const auto turn = std::int64_t{r} * (first + i * classes_) % n;
+          const double angle = 2 * std::numbers::pi * static_cast<double>(turn) / n;
+          // Exact zeros, as rounding noise would breed denormals.
+          const auto exact = [&](double x) { return 4 * turn % n == 0 ? std::round(x) : x; };
+          matrix_.push_back(static_cast<Real>(exact(std::cos(angle))));
+          matrix_.push_back(static_cast<Real>(exact(sign * std::sin(angle))));
         }
       }
     }
   }
 
-  [[nodiscard]] const DftAxis& axis() const { return axis_; }
+  [[nodiscard]] int scratch_size() const { return (2 + 4 * classes_ * orbits()) * most_columns; }
 
-  /// The `scratch` of the calls below has this size, and starts as zeros.
-  [[nodiscard]] int scratch_size() const {
-    return (1 + axis_.images() * orbits() + 2 * axis_.half()) * 2 * chunk;
-  }
-
-  /// Real cells to the wave numbers `waves.present`, within [0, half). Rows of `waves` all have
-  /// the same distance, `imag`, to their imaginary parts. `columns` is a multiple of the width.
-  void forward_real(LineView<const Real> cells, LineView<Real> waves, int columns,
-                    Real* scratch) const {
-    for_chunks(columns, scratch, [&](int first, const Scratch& s) {
-      fold<1>(cells.from_column(first), s);
-      to_waves(s.folded, s.columns, waves.from_column(first));
-    });
-  }
-
-  /// The real part of the sum over all wave numbers in [0, half), for `cells.present`.
-  void inverse_real(LineView<const Real> waves, LineView<Real> cells, int columns,
-                    Real* scratch) const {
-    const Range wanted = orbits_of(cells.present);
-    for_chunks(columns, scratch, [&](int first, const Scratch& s) {
-      to_orbits(waves.from_column(first), s.columns, wanted, s.folded);
-      unfold<1>(s, wanted, cells.from_column(first));
-    });
-  }
-
-  /// Complex cells to the wave numbers `waves.present`, within [0, length).
-  void forward(LineView<const Real> cells, LineView<Real> waves, int columns, Real* scratch) const {
-    for_chunks(columns, scratch, [&](int first, const Scratch& s) {
-      fold<2>(cells.from_column(first), s);
-      to_waves(s.folded, 2 * s.columns, sums<Real>(s));
-      sums_to_waves(s, waves.from_column(first));
-    });
-  }
-
-  /// The adjoint of `forward`.
-  void inverse(LineView<const Real> waves, LineView<Real> cells, int columns, Real* scratch) const {
-    const Range wanted = orbits_of(cells.present);
-    for_chunks(columns, scratch, [&](int first, const Scratch& s) {
-      waves_to_sums(waves.from_column(first), s);
-      to_orbits(sums<const Real>(s), 2 * s.columns, wanted, s.folded);
-      unfold<2>(s, wanted, cells.from_column(first));
-    });
+  /// `columns` is a multiple of the SIMD width. `scratch` starts as zeros, and may be shared with
+  /// other transforms.
+  void operator()(LineView<const Real> from, LineView<Real> to, int columns, Real* scratch) const {
+    Range wanted;
+    for (int s = 0; s < pairs(); ++s) {
+      if (to.present.contains(targets_[s][0]) || to.present.contains(targets_[s][1])) {
+        wanted = hull(wanted, {s, s + 1});
+      }
+    }
+    const int chunks = (columns + most_columns - 1) / most_columns;
+    const int step = chunks == 1 ? columns : round_up((columns - 1) / chunks + 1, 2 * width);
+    for (int first = 0; first < columns; first += step) {
+      const Chunk chunk{std::min(step, columns - first), scratch, scratch + most_columns,
+                        scratch + 2 * most_columns};
+      multiply(fold(from.from_column(first), chunk), wanted, to.from_column(first), chunk);
+    }
   }
 
  private:
   using Batch = simd::Batch<Real>;
   static constexpr int width = simd::width<Real>;
-  static constexpr int chunk = 8 * line_size<Real>;
+  static constexpr int most_columns = 10 * line_size<Real>;
+  static constexpr bool complex = Kind == DftKind::complex_to_complex;
 
-  struct Scratch {
+  struct Chunk {
     int columns;
     const Real* zeros;
     Real* discard;
-    Real* folded;  ///< For each orbit, a row of each kind: cosine and sine, for even and odd k.
-    Real* sums;    ///< For each k in [0, half), the cosine sum and the sine sum.
+    Real* folded;
   };
 
-  [[nodiscard]] int orbits() const { return static_cast<int>(orbits_.size()); }
-  [[nodiscard]] int opposite(int k) const {
-    return 2 * k % axis_.length == 0 ? -1 : axis_.length - k;
-  }
+  /// The even parts of the first class; each has its odd part, and then the next class, `odd` on.
+  struct Folded {
+    const Real* even;
+    std::ptrdiff_t odd;
+    std::ptrdiff_t stride;  ///< Between orbits.
+  };
 
-  [[nodiscard]] Range orbits_of(Range cells) const {
-    Range range;
-    for (int r = 0; r < orbits(); ++r) {
-      if (std::ranges::any_of(orbits_[r], [&](int cell) { return cells.contains(cell); })) {
-        range = hull(range, {r, r + 1});
-      }
-    }
-    return range;
-  }
+  [[nodiscard]] int orbits() const { return static_cast<int>(sources_.size()); }
+  [[nodiscard]] int pairs() const { return static_cast<int>(targets_.size()); }
 
-  template <class Body>
-  void for_chunks(int columns, Real* scratch, const Body& body) const {
-    Real* folded = scratch + 2 * chunk;
-    for (int first = 0; first < columns; first += chunk) {
-      body(first, Scratch{std::min(chunk, columns - first), scratch, scratch + chunk, folded,
-                          folded + axis_.images() * orbits() * 2 * chunk});
-    }
-  }
-
-  template <class T>
-  [[nodiscard]] LineView<T> sums(const Scratch& s) const {
-    return {s.sums, 4 * s.columns, {0, axis_.half()}, 2 * s.columns};
-  }
-
-  /// Between an orbit's cells and its kinds. The matrix is symmetric, so it serves both ways.
-  template <int Images>
-  CELLFMM_INLINE static void butterfly(const std::array<const Real*, 4>& from,
-                                       const std::array<Real*, 4>& to, int columns) {
+  CELLFMM_INLINE static void butterfly(const Real* a, const Real* b, Real* sum, Real* difference,
+                                       int columns) {
     for (int c = 0; c < columns; c += width) {
-      const Batch a = simd::load(from[0] + c);
-      const Batch b = simd::load(from[1] + c);
-      if constexpr (Images == 2) {
-        simd::store(to[0] + c, a + b);
-        simd::store(to[1] + c, a - b);
+      const Batch x = simd::load_once(a + c);
+      const Batch y = simd::load_once(b + c);
+      simd::store(sum + c, x + y);
+      simd::store(difference + c, x - y);
+    }
+  }
+
+  CELLFMM_INLINE static void butterfly(const std::array<const Real*, 4>& from, Real* to, int odd,
+                                       int columns) {
+    for (int c = 0; c < columns; c += width) {
+      const Batch a = simd::load_once(from[0] + c);
+      const Batch b = simd::load_once(from[1] + c);
+      const Batch u = simd::load_once(from[2] + c);
+      const Batch v = simd::load_once(from[3] + c);
+      simd::store(to + c, (a + b) + (u + v));
+      simd::store(to + odd + c, (a - b) - (u - v));
+      simd::store(to + 2 * odd + c, (a + b) - (u + v));
+      simd::store(to + 3 * odd + c, (a - b) + (u - v));
+    }
+  }
+
+  /// Going to real needs only the even part's real parts and the odd part's imaginary parts.
+  Folded fold(LineView<const Real> from, const Chunk& chunk) const {
+    if (Kind == DftKind::complex_to_real && classes_ == 1) {
+      return {from.data, from.imag, from.stride};
+    }
+    const int n = chunk.columns;
+    const int odd = complex ? 2 * n : n;
+    Real* to = chunk.folded;
+    for (const auto& cells : sources_) {
+      const auto row = [&](int image, int part) {
+        return from.row_or(cells[image], part, chunk.zeros);
+      };
+      if constexpr (Kind == DftKind::complex_to_real) {
+        butterfly(row(0, 0), row(2, 0), to, to + 2 * odd, n);
+        butterfly(row(0, 1), row(2, 1), to + 3 * odd, to + odd, n);
       } else {
-        const Batch u = simd::load(from[2] + c);
-        const Batch v = simd::load(from[3] + c);
-        simd::store(to[0] + c, (a + b) + (u + v));
-        simd::store(to[1] + c, (a - b) + (u - v));
-        simd::store(to[2] + c, (a + b) - (u + v));
-        simd::store(to[3] + c, (a - b) - (u - v));
-      }
-    }
-  }
-
-  template <int Parts>
-  void fold(LineView<const Real> cells, const Scratch& s) const {
-    for (int r = 0; r < orbits(); ++r) {
-      for (int part = 0; part < Parts; ++part) {
-        std::array<const Real*, 4> from{};
-        std::array<Real*, 4> to{};
-        for (int i = 0; i < 2 * step_; ++i) {
-          from[i] = cells.row_or(orbits_[r][i], part, s.zeros);
-          to[i] = s.folded + ((2 * step_ * r + i) * Parts + part) * s.columns;
+        for (int part = 0; part < (complex ? 2 : 1); ++part) {
+          if (classes_ == 1) {
+            butterfly(row(0, part), row(1, part), to + part * n, to + odd + part * n, n);
+          } else {
+            butterfly({row(0, part), row(1, part), row(2, part), row(3, part)}, to + part * n, odd,
+                      n);
+          }
         }
-        step_ == 1 ? butterfly<2>(from, to, s.columns) : butterfly<4>(from, to, s.columns);
+      }
+      to += 2 * classes_ * odd;
+    }
+    return {chunk.folded, odd, 2 * classes_ * odd};
+  }
+
+  void multiply(const Folded& folded, Range wanted, LineView<Real> to, const Chunk& chunk) const {
+    const int shift = classes_ - 1;
+    for (int s = wanted.begin; s < std::min(wanted.begin + classes_, wanted.end); ++s) {
+      const Folded own{folded.even + 2 * (s & shift) * folded.odd, folded.odd, folded.stride};
+      for (int next = s; next < wanted.end;) {
+        const int left = (wanted.end - next + shift) >> shift;
+        const int count = left == 4 ? 2 : std::min(left, 3);  // A single pair would wait on itself.
+        count == 3   ? band<3>(own, next, to, chunk)
+        : count == 2 ? band<2>(own, next, to, chunk)
+                     : band<1>(own, next, to, chunk);
+        next += count * classes_;
       }
     }
   }
 
-  template <int Parts>
-  void unfold(const Scratch& s, Range wanted, LineView<Real> cells) const {
-    for (int r = wanted.begin; r < wanted.end; ++r) {
-      for (int part = 0; part < Parts; ++part) {
-        std::array<const Real*, 4> from{};
-        std::array<Real*, 4> to{};
-        for (int i = 0; i < 2 * step_; ++i) {
-          from[i] = s.folded + ((2 * step_ * r + i) * Parts + part) * s.columns;
-          to[i] = cells.row_or(orbits_[r][i], part, s.discard);
+  /// The results at +-s, for `Pairs` values of s in one class. A tile has two batches of each sum:
+  /// the real and the imaginary parts, or else neighbours.
+  template <int Pairs>
+  void band(const Folded& x, int s, LineView<Real> to, const Chunk& chunk) const {
+    std::array<std::array<Real*, 4>, Pairs> rows;
+    CELLFMM_UNROLL
+    for (int i = 0; i < 4 * Pairs; ++i) {
+      rows[i / 4][i % 4] =
+          to.row_or(targets_[s + i / 4 * classes_][i / 2 % 2], i % 2, chunk.discard);
+    }
+    const int shift = classes_ - 1;
+    const std::ptrdiff_t matrix_stride = 2 * pairs();
+    const std::ptrdiff_t first = (s & shift) * (orbits() - 1) * matrix_stride + 2 * (s >> shift);
+    const Real* const matrix = matrix_.data();
+    const int terms = orbits() - 1;
+    const int n = chunk.columns;
+    const auto [evens, odd, stride] = x;
+    for (int c = 0; c < n; c += complex ? width : 2 * width) {
+      const int second = complex ? n : std::min(width, n - width - c);
+      const Real* even = evens + c;
+      std::array<std::array<Batch, 4>, Pairs> sums;
+      const std::array start{simd::load(even), simd::load(even + second), Batch(0), Batch(0)};
+      CELLFMM_UNROLL
+      for (int i = 0; i < 4 * Pairs; ++i) {
+        sums[i / 4][i % 4] = start[i % 4];
+      }
+      for (int r = 0; r < terms; ++r) {
+        even += stride;
+        CELLFMM_UNROLL
+        for (int sine = 0; sine < 2; ++sine) {
+          const Batch a = simd::load_once(even + sine * odd);
+          const Batch b = simd::load_once(even + sine * odd + second);
+          CELLFMM_UNROLL
+          for (int i = 0; i < Pairs; ++i) {
+            const Batch factor(matrix[first + r * matrix_stride + 2 * i + sine]);
+            sums[i][2 * sine] = simd::fma(factor, a, sums[i][2 * sine]);
+            sums[i][2 * sine + 1] = simd::fma(factor, b, sums[i][2 * sine + 1]);
+          }
         }
-        step_ == 1 ? butterfly<2>(from, to, s.columns) : butterfly<4>(from, to, s.columns);
+      }
+      CELLFMM_UNROLL
+      for (int i = 0; i < Pairs; ++i) {
+        store(sums[i], rows[i], c, second);
       }
     }
   }
 
-  /// Cosine sums go to the real parts of `waves`, and minus the sine sums to the imaginary parts.
-  void to_waves(const Real* folded, int columns, LineView<Real> waves) const {
-    const auto [begin, end] = waves.present;
-    for (int k = begin; k < std::min(begin + step_, end); ++k) {
-      for (int sine = 0; sine < 2; ++sine) {
-        simd::multiply<Real>({(end - k + step_ - 1) / step_, columns, orbits()},
-                             {&matrices_[(2 * k + sine) * orbits()], 2 * step_ * orbits()},
-                             {folded + (2 * (k % step_) + sine) * columns, 2 * step_ * columns},
-                             {waves.row_or(k, sine, nullptr), step_ * waves.stride},
-                             simd::Write::overwrite);
-      }
+  /// `rows` are the real and the imaginary parts at s, and then at -s.
+  CELLFMM_INLINE static void store(const std::array<Batch, 4>& sums,
+                                   const std::array<Real*, 4>& rows, int c, int second) {
+    const auto& [cos_a, cos_b, sin_a, sin_b] = sums;
+    if constexpr (complex) {
+      simd::store(rows[0] + c, cos_a - sin_b);
+      simd::store(rows[1] + c, cos_b + sin_a);
+      simd::store(rows[2] + c, cos_a + sin_b);
+      simd::store(rows[3] + c, cos_b - sin_a);
+    } else if constexpr (Kind == DftKind::real_to_complex) {
+      simd::store(rows[0] + c, cos_a);
+      simd::store(rows[0] + c + second, cos_b);
+      simd::store(rows[1] + c, sin_a);
+      simd::store(rows[1] + c + second, sin_b);
+    } else {
+      simd::store(rows[0] + c, cos_a - sin_a);
+      simd::store(rows[0] + c + second, cos_b - sin_b);
+      simd::store(rows[2] + c, cos_a + sin_a);
+      simd::store(rows[2] + c + second, cos_b + sin_b);
     }
   }
 
-  void to_orbits(LineView<const Real> waves, int columns, Range wanted, Real* folded) const {
-    const int half = axis_.half();
-    for (int kind = 0; kind < 2 * step_; ++kind) {
-      const int k = kind / 2;
-      simd::multiply<Real>(
-          {wanted.size(), columns, (half - k + step_ - 1) / step_},
-          {&adjoints_[(kind * orbits() + wanted.begin) * half], half},
-          {waves.row_or(k, kind % 2, nullptr), step_ * waves.stride},
-          {folded + (2 * step_ * wanted.begin + kind) * columns, 2 * step_ * columns},
-          simd::Write::overwrite);
-    }
-  }
-
-  /// X(+-k) = C +- i S.
-  void sums_to_waves(const Scratch& s, LineView<Real> waves) const {
-    const int n = s.columns;
-    for (int k = 0; k < axis_.half(); ++k) {
-      const Real* from = s.sums + 4 * k * n;
-      const std::array to{waves.row_or(k, 0, s.discard), waves.row_or(k, 1, s.discard),
-                          waves.row_or(opposite(k), 0, s.discard),
-                          waves.row_or(opposite(k), 1, s.discard)};
-      for (int c = 0; c < n; c += width) {
-        const Batch cos_re = simd::load(from + c);
-        const Batch cos_im = simd::load(from + n + c);
-        const Batch sin_re = simd::load(from + 2 * n + c);
-        const Batch sin_im = simd::load(from + 3 * n + c);
-        simd::store(to[0] + c, cos_re - sin_im);
-        simd::store(to[1] + c, cos_im + sin_re);
-        simd::store(to[2] + c, cos_re + sin_im);
-        simd::store(to[3] + c, cos_im - sin_re);
-      }
-    }
-  }
-
-  /// C = X(k) + X(-k) and S = -i (X(k) - X(-k)).
-  void waves_to_sums(LineView<const Real> waves, const Scratch& s) const {
-    const int n = s.columns;
-    for (int k = 0; k < axis_.half(); ++k) {
-      const std::array from{waves.row_or(k, 0, s.zeros), waves.row_or(k, 1, s.zeros),
-                            waves.row_or(opposite(k), 0, s.zeros),
-                            waves.row_or(opposite(k), 1, s.zeros)};
-      Real* to = s.sums + 4 * k * n;
-      for (int c = 0; c < n; c += width) {
-        const Batch plus_re = simd::load(from[0] + c);
-        const Batch plus_im = simd::load(from[1] + c);
-        const Batch minus_re = simd::load(from[2] + c);
-        const Batch minus_im = simd::load(from[3] + c);
-        simd::store(to + c, plus_re + minus_re);
-        simd::store(to + n + c, plus_im + minus_im);
-        simd::store(to + 2 * n + c, plus_im - minus_im);
-        simd::store(to + 3 * n + c, minus_re - plus_re);
-      }
-    }
-  }
-
-  DftAxis axis_;
-  int step_;  ///< Between wave numbers that read the same folded rows.
-  std::vector<std::array<int, 4>> orbits_;  ///< The cells of each, and -1 for none or a repeat.
-  std::vector<Real> matrices_;              ///< By k, cosine or sine, and orbit.
-  std::vector<Real> adjoints_;              ///< By kind, orbit and k / step.
+  int classes_;                              ///< 2 if even and odd s fold differently, or else 1.
+  std::vector<std::array<int, 4>> sources_;  ///< Each orbit's rows, with -1 for none or a repeat.
+  std::vector<std::array<int, 2>> targets_;  ///< The rows at s and -s, likewise.
+  std::vector<Real> matrix_;                 ///< Cosine and sine, by class, r > 0 and s.
 };
 
 }  // namespace cellfmm::detail::inline CELLFMM_ISA

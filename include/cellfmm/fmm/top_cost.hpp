@@ -1,38 +1,29 @@
 #pragma once
 
-#include <array>
+#include <algorithm>
 
-#include "cellfmm/fmm/top_table.hpp"
+#include "cellfmm/fmm/grid_dft.hpp"
+#include "cellfmm/fmm/top_product.hpp"
 
-namespace cellfmm::detail::inline CELLFMM_ISA {
-
-/// A convolution does not depend on the origin of the phases. With it in the middle of an open
-/// axis, the cells are each other's mirror images and the padding is never touched.
-inline std::array<DftAxis, 3> convolution_axes(const Int3& shape, const Periodicity& periodic) {
-  const Int3 lengths = padded_lengths(shape, periodic);
-  std::array<DftAxis, 3> axes{};
-  for (int axis = 0; axis < 3; ++axis) {
-    axes[axis] = {shape[axis], lengths[axis], periodic[axis] ? 0 : shape[axis] / 2};
-  }
-  return axes;
-}
-
-}  // namespace cellfmm::detail::inline CELLFMM_ISA
+// Estimates for choosing a grid, without building anything.
 
 namespace cellfmm::inline CELLFMM_ISA {
 
-/// The time of one `TopGrid::apply` on one core, times the core's peak rate of FMAs.
+/// The time of one `TopGrid::apply` on one core, times the core's peak rate of FMAs. The
+/// coefficients are fitted to timings with AVX2.
 inline double top_grid_work(Int3 shape, Periodicity periodic, int order) {
   const auto [x, y, z] = detail::convolution_axes(shape, periodic);
   const double lines = detail::WaveLines({x.length, y.length, z.length}).count();
   const auto transform = [](const detail::DftAxis& axis) {
-    return 2.6 * axis.half() * axis.orbits() + 4.0 * (axis.cells + axis.length);
+    return 2.6 * axis.orbits(2) * axis.waves().orbits(axis.images()) +
+           4.0 * (axis.cells + axis.length);
   };
   const double transforms =
-      (y.cells * transform(x) + 2 * x.half() * transform(y)) * z.cells + 2 * lines * transform(z);
+      (y.cells * transform(x) + 2 * (x.length / 2 + 1) * transform(y)) * z.cells +
+      2 * lines * transform(z);
   const double count = coefficient_count(order);
   return 2 * round_up(coefficient_count(order), 8) * transforms +
-         lines * z.length * count * (2.4 * count + 30);
+         std::max(lines * z.length, 8.0) * count * (2.4 * count + 30);
 }
 
 /// The memory that a `TopGrid` holds on one thread, without the tables of the virial.

@@ -7,6 +7,7 @@
 
 #include "cellfmm/expansion/harmonics.hpp"
 #include "cellfmm/simd/columns.hpp"
+#include "cellfmm/simd/register_hints.hpp"
 
 // M2L for a block of wave vectors, one in each SIMD lane.
 //
@@ -154,31 +155,23 @@ class WaveProduct {
     Batch re_re, im_re, re_im, im_im;
 
     CELLFMM_INLINE Entry(const Real* a, const Real* b) {
-      const Batch a_re = simd::load(a);
-      const Batch b_re = simd::load(b);
+      const Batch a_re = simd::load_once(a);
+      const Batch b_re = simd::load_once(b);
       re_re = SignRe > 0 ? a_re + b_re : a_re - b_re;
       im_im = SignRe > 0 ? a_re - b_re : a_re + b_re;
-      const Batch a_im = simd::load(a + width);
-      const Batch b_im = simd::load(b + width);
+      const Batch a_im = simd::load_once(a + width);
+      const Batch b_im = simd::load_once(b + width);
       im_re = SignIm > 0 ? a_im + b_im : a_im - b_im;
       re_im = SignIm > 0 ? a_im - b_im : a_im + b_im;
     }
 
-    CELLFMM_INLINE void add_from_real(const Real* in, Sum& sum) const {
+    CELLFMM_INLINE void add(const Real* in, Sum& sum) const {
       CELLFMM_UNROLL
       for (int side = 0; side < 2; ++side) {
-        const Batch x = simd::load(in + side * width);
-        sum[side] = simd::fma(re_re, x, sum[side]);
-        sum[2 + side] = simd::fma(im_re, x, sum[2 + side]);
-      }
-    }
-
-    CELLFMM_INLINE void add_from_imag(const Real* in, Sum& sum) const {
-      CELLFMM_UNROLL
-      for (int side = 0; side < 2; ++side) {
-        const Batch x = simd::load(in + (2 + side) * width);
-        sum[side] = simd::fnma(re_im, x, sum[side]);
-        sum[2 + side] = simd::fma(im_im, x, sum[2 + side]);
+        const Batch re = simd::load_once(in + side * width);
+        const Batch im = simd::load_once(in + (2 + side) * width);
+        sum[side] = simd::fnma(re_im, im, simd::fma(re_re, re, sum[side]));
+        sum[2 + side] = simd::fma(im_im, im, simd::fma(im_re, re, sum[2 + side]));
       }
     }
   };
@@ -187,41 +180,31 @@ class WaveProduct {
   template <int SignRe, int SignIm, std::size_t Rows>
   CELLFMM_INLINE static void add_run(const Real* a, const Real* b, const Real* in, int count,
                                      std::array<Sum, Rows>& sums) {
-    const Entry<SignRe, SignIm> first(a, b);
-    first.add_from_real(in, sums[0]);
-    first.add_from_imag(in, sums[0]);
-    for (int i = 1; i < count; ++i) {
-      const Entry<SignRe, SignIm> entry(a + 2 * width * i, b + 2 * width * i);
-      CELLFMM_UNROLL
-      for (int row = 0; row < int{Rows}; ++row) {
-        entry.add_from_real(in + 4 * width * (i - row), sums[row]);
+    Entry<SignRe, SignIm>(a, b).add(in, sums[0]);
+    for (const Real* last = in + 4 * width * (count - 1); in != last;) {
+      const Entry<SignRe, SignIm> entry(a += 2 * width, b += 2 * width);
+      if constexpr (Rows == 2) {
+        simd::forget_loads(in);
+        entry.add(in, sums[1]);
       }
-      CELLFMM_UNROLL
-      for (int row = 0; row < int{Rows}; ++row) {
-        entry.add_from_imag(in + 4 * width * (i - row), sums[row]);
-      }
+      entry.add(in += 4 * width, sums[0]);
     }
     if constexpr (Rows == 2) {
-      const Entry<SignRe, SignIm> last(a + 2 * width * count, b + 2 * width * count);
-      last.add_from_real(in + 4 * width * (count - 1), sums[1]);
-      last.add_from_imag(in + 4 * width * (count - 1), sums[1]);
+      simd::forget_loads(in);
+      Entry<SignRe, SignIm>(a + 2 * width, b + 2 * width).add(in, sums[1]);
     }
   }
 
-  /// The terms with m = 0, which start the sums.
-  template <int Rows, int Parts>
-  CELLFMM_INLINE static void add_axial_run(const Operands& x, const Real* a,
-                                           std::array<Sum, Rows>& sums) {
-    for (int n = 0; n <= x.order; ++n) {
-      CELLFMM_UNROLL
-      for (int i = 0; i < Rows * Parts; ++i) {
-        const Batch entry = simd::load(a + (2 * (n + i / Parts) + i % Parts) * width);
-        CELLFMM_UNROLL
-        for (int side = 0; side < 2; ++side) {
-          Batch& sum = sums[i / Parts][2 * (i % Parts) + side];
-          sum = simd::fma(entry, simd::load(x.in + (4 * n + side) * width), sum);
-        }
-      }
+  /// Adds one part of T, for each row, times one part of M, for each side, from sum `first` on.
+  template <int Rows>
+  CELLFMM_INLINE static void add_outer(const Real* a, const Real* in, int first,
+                                       std::array<Sum, Rows>& sums) {
+    const std::array sides{simd::load_once(in), simd::load_once(in + width)};
+    CELLFMM_UNROLL
+    for (int row = 0; row < Rows; ++row) {
+      const Batch entry = simd::load_once(a + 2 * width * row);
+      sums[row][first] = simd::fma(entry, sides[0], sums[row][first]);
+      sums[row][first + 1] = simd::fma(entry, sides[1], sums[row][first + 1]);
     }
   }
 
@@ -237,9 +220,10 @@ class WaveProduct {
 
   template <int Rows>
   CELLFMM_INLINE void store(const std::array<Sum, Rows>& sums, int j, int l, Real* out) const {
+    out += 4 * width * pair_index(order_, j, l);
     CELLFMM_UNROLL
     for (int i = 0; i < 4 * Rows; ++i) {
-      simd::store(out + (4 * pair_index(order_, j, l) + i) * width, sums[i / 4][i % 4]);
+      simd::store(out + i * width, sums[i / 4][i % 4]);
     }
   }
 
@@ -247,15 +231,23 @@ class WaveProduct {
   template <int Rows>
   void tile(const Operands& x, int j, int l) const {
     auto sums = zeros<Rows>();
-    add_axial_run<Rows, 2>(x, x.entry(j, l), sums);
+    const Real* a = x.entry(j, l);
+    const Real* b = a;
+    const Real* in = x.in;
+    for (int n = 0; n <= x.order; ++n) {
+      add_outer<Rows>(a + 2 * width * n, in + 4 * width * n, 0, sums);
+      add_outer<Rows>(a + 2 * width * n + width, in + 4 * width * n, 2, sums);
+    }
+    // Steps from one m to the next cost less than `pair_index`.
     for (int m = 1; m <= x.order; ++m) {
-      const Real* a = x.entry(j + m, l + m);
-      const Real* b = x.entry(j + m, std::abs(l - m));
-      const Real* in = x.in + 4 * width * pair_index(order_, m, m);
+      a += 2 * width * (x.degree + 2 - l - m);
+      in += 4 * width * (order_ + 2 - m);
       const int count = x.order + 1 - m;
       if (m <= l) {
+        b -= 2 * width * (x.degree - 1 - l + m);
         m % 2 == 0 ? add_run<1, 1>(a, b, in, count, sums) : add_run<-1, -1>(a, b, in, count, sums);
       } else {
+        b += 2 * width * (x.degree + 2 + l - m);
         l % 2 == 0 ? add_run<1, -1>(a, b, in, count, sums) : add_run<-1, 1>(a, b, in, count, sums);
       }
     }
@@ -270,11 +262,8 @@ class WaveProduct {
       const Real* a = x.entry(j + m, m);
       const Real* in = x.in + 4 * width * pair_index(order_, m, m);
       for (int n = m; n <= x.order; ++n, a += 2 * width, in += 4 * width) {
-        CELLFMM_UNROLL
-        for (int i = 0; i < 4 * Rows; ++i) {
-          Batch& sum = sums[i / 4][i % 4];
-          sum = simd::fma(simd::load(a + i / 2 * width), simd::load(in + i % 4 * width), sum);
-        }
+        add_outer<Rows>(a, in, 0, sums);
+        add_outer<Rows>(a + width, in + 2 * width, 2, sums);
       }
     }
     CELLFMM_UNROLL
@@ -282,7 +271,9 @@ class WaveProduct {
       Sum& sum = sums[i / 2];
       sum[i % 2] = (sum[i % 2] - sum[2 + i % 2]) * Real{2};
     }
-    add_axial_run<Rows, 1>(x, x.entry(j, 0), sums);
+    for (int n = 0; n <= x.order; ++n) {
+      add_outer<Rows>(x.entry(j + n, 0), x.in + 4 * width * n, 0, sums);
+    }
     store<Rows>(sums, j, 0, x.out);
   }
 
