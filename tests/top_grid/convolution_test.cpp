@@ -107,8 +107,10 @@ TEMPLATE_TEST_CASE("a replica of the box has the same local expansions", "", flo
     return result;
   };
   const auto multipoles = random_multipoles<TestType>(small, order);
+  // In a long box rounding leaks into long waves, whose potentials are large.
+  const double tolerance = 5 * rounding<TestType>;
   CHECK(error_by_degree(order, large.locals(order, tiled(multipoles)),
-                        tiled(small.locals(order, multipoles))) < rounding<TestType>);
+                        tiled(small.locals(order, multipoles))) < tolerance);
 }
 
 TEST_CASE("float holds the highest order") {
