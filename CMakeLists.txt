@@ -45,6 +45,7 @@ endif()
 
 if(CELLFMM_BUILD_TESTS OR CELLFMM_BUILD_PROGRAMS)
   include(cmake/build_options.cmake)
+  include(cmake/instances.cmake)
 endif()
 if(CELLFMM_BUILD_TESTS)
   enable_testing()

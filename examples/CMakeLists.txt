@@ -17,7 +17,7 @@ add_library(cellfmm_program_support INTERFACE)
 target_include_directories(cellfmm_program_support INTERFACE "${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(cellfmm_program_support INTERFACE
   cellfmm::cellfmm cellfmm::netcdf CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json
-  $<TARGET_NAME_IF_EXISTS:cellfmm_build_options>)
+  $<TARGET_NAME_IF_EXISTS:cellfmm_instances>)
 
 add_custom_target(cellfmm_programs)
 foreach(program md coulomb)
@@ -37,7 +37,7 @@ foreach(source IN LISTS tutorials)
   cmake_path(GET source STEM name)
   add_executable(tutorial_${name} "${source}")
   target_link_libraries(tutorial_${name} PRIVATE
-    cellfmm::cellfmm $<TARGET_NAME_IF_EXISTS:cellfmm_build_options>)
+    cellfmm::cellfmm $<TARGET_NAME_IF_EXISTS:cellfmm_instances>)
   if(CELLFMM_BUILD_TESTS)
     cellfmm_add_test(tutorial.${name} tutorial_${name} RANKS 2)
   endif()

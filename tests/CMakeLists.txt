@@ -16,7 +16,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 add_library(cellfmm_test_main OBJECT support/main.cpp)
 target_include_directories(cellfmm_test_main PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(cellfmm_test_main PUBLIC
-  cellfmm::cellfmm cellfmm::netcdf cellfmm_build_options Catch2::Catch2)
+  cellfmm_instances cellfmm::netcdf Catch2::Catch2)
 # Optimising Catch2's runner takes longer than it would ever save.
 set_source_files_properties(support/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 

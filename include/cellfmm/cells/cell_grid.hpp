@@ -31,6 +31,7 @@ class CellGrid {
       edges_[axis] = box.vectors[axis] / shape[axis];
     }
     inverse_ = inverse(edges_);
+    scale_ = std::cbrt(std::abs(determinant(edges_)));
   }
 
   static void require_valid(const Int3& shape) {
@@ -47,7 +48,10 @@ class CellGrid {
   [[nodiscard]] const Mat3& edges() const { return edges_; }
 
   /// The edge of a cube with a cell's volume.
-  [[nodiscard]] double scale() const { return std::cbrt(std::abs(determinant(edges_))); }
+  [[nodiscard]] double scale() const { return scale_; }
+
+  /// A cell's edges in units of the scale: all that the operators of a tree depend on.
+  [[nodiscard]] Mat3 unit_cell() const { return edges_ * (1 / scale_); }
 
   /// Also of a cell outside the grid.
   [[nodiscard]] Vec3d centre(const Int3& cell) const { return centre_of(vec_cast<double>(cell)); }
@@ -87,6 +91,7 @@ class CellGrid {
   Vec3d origin_{};
   Mat3 edges_;
   Mat3 inverse_;
+  double scale_ = 1;
 };
 
 }  // namespace cellfmm

@@ -25,11 +25,10 @@ class NearList {
   /// closer than `ratio` times the longest diagonal. The rows of `cell` are a cell's edges.
   NearList(const Mat3& cell, int separation, double ratio = default_ratio) {
     const double radius = ratio * longest_diagonal(cell);
+    require(possible(cell, ratio), "cells are too flat or too skewed for the multipole method");
     Int3 bound{};
     for (int axis = 0; axis < 3; ++axis) {
-      const double cells = radius / face_distance(cell, axis);
-      require(cells < 32, "cells are too flat or too skewed for the multipole method");
-      bound[axis] = std::max(separation, static_cast<int>(cells));
+      bound[axis] = std::max(separation, static_cast<int>(radius / face_distance(cell, axis)));
     }
     bounds_ = CellBox::around_origin(bound);
     is_near_.assign(bounds_.size(), false);
@@ -45,6 +44,12 @@ class NearList {
         reach_ = {std::max(reach_.x, d.x), std::max(reach_.y, d.y), std::max(reach_.z, d.z)};
       }
     });
+  }
+
+  /// Whether the list would reach less than 16 cells along every axis.
+  static bool possible(const Mat3& cell, double ratio) {
+    return ratio * longest_diagonal(cell) <
+           16 * std::min({face_distance(cell, 0), face_distance(cell, 1), face_distance(cell, 2)});
   }
 
   [[nodiscard]] bool contains(const Int3& offset) const {

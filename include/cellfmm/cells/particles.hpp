@@ -110,6 +110,9 @@ struct Particles {
 
   Timers timers;
 
+  /// So that a term takes `Particles` and a `Domain` alike.
+  Particles& particles() { return *this; }
+
   [[nodiscard]] Vec3<Real> offset(int slot) const { return {x[slot], y[slot], z[slot]}; }
   void set_offset(int slot, const Vec3<Real>& u) {
     x[slot] = u.x;

@@ -33,7 +33,7 @@ class Subcells {
     int children = -1;  ///< The first of eight consecutive nodes, if it is split.
     int level = 0;
     bool owned = false;
-    Vec3d centre{};  ///< From the centre of its cell.
+    Vec3d centre{};  ///< From the centre of its cell, in edges of that cell.
 
     [[nodiscard]] bool split() const { return children >= 0; }
   };
@@ -57,8 +57,8 @@ class Subcells {
       const double scale = std::ldexp(1.0, -node.level);
       if (node.slots.size() > limit && node.level < max_level && edge * scale > least_edge) {
         nodes_[n].children = static_cast<int>(nodes_.size());
-        split(node, edges * scale, order, [&](int slot) {
-          const Vec3d f = (anchors[slot] - node.centre) * to_fraction;
+        split(node, Mat3::identity() * scale, order, [&](int slot) {
+          const Vec3d f = anchors[slot] * to_fraction - node.centre;
           return (f.x >= 0 ? 1 : 0) + (f.y >= 0 ? 2 : 0) + (f.z >= 0 ? 4 : 0);
         });
       }

@@ -17,4 +17,7 @@ struct Tally {
   }
 };
 
+/// For terms whose virial costs much more than their energy.
+enum class Tallied : bool { energy, energy_and_virial };
+
 }  // namespace cellfmm

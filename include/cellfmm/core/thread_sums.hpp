@@ -10,6 +10,7 @@
 
 #include "cellfmm/core/aligned.hpp"
 #include "cellfmm/core/threads.hpp"
+#include "cellfmm/core/vec.hpp"
 
 namespace cellfmm {
 

@@ -8,6 +8,7 @@
 #include <type_traits>
 #include <vector>
 
+#include "cellfmm/core/instances.hpp"
 #include "cellfmm/fmm/top_cost.hpp"
 #include "cellfmm/fmm/top_table.hpp"
 
@@ -31,7 +32,8 @@ class TopGrid {
 
   /// The rows of `cell` are a cell's edges, in units of the expansions' scale. The edge of an open
   /// axis is normal to the periodic ones. The tables serve every order up to `order`.
-  TopGrid(const Mat3& cell, Int3 shape, Periodicity periodic, const NearList& near, int order)
+  CELLFMM_ENTRY TopGrid(const Mat3& cell, Int3 shape, Periodicity periodic, const NearList& near,
+                        int order)
       : split_(checked_split(cell, shape, periodic, near, order)),
         table_(split_, detail::Summand::value, order),
         product_(order, Table::scale(split_)),
@@ -40,8 +42,8 @@ class TopGrid {
   /// `multipoles` has a row of `expansion_stride<Real>(order)` for each cell, in `CellBox` order.
   /// Overwrites `locals` with such rows for `targets`, a part of the grid. Only the first call
   /// allocates.
-  void apply(int order, std::span<const Real> multipoles, const CellBox& targets,
-             std::span<Real> locals) {
+  CELLFMM_ENTRY void apply(int order, std::span<const Real> multipoles, const CellBox& targets,
+                           std::span<Real> locals) {
     const int stride = prepare_apply(order, multipoles, targets, locals);
     parallel([&](Worker thread) {
       convolve(thread, order, multipoles, {0, dft_.waves().count()});
@@ -52,8 +54,8 @@ class TopGrid {
 
   /// The same, collective over ranks that all hold all multipoles and share the wave vectors. Calls
   /// `all_gather` once, outside any parallel region.
-  void apply(int order, std::span<const Real> multipoles, const CellBox& targets,
-             std::span<Real> locals, Worker ranks, const AllGather& all_gather) {
+  CELLFMM_ENTRY void apply(int order, std::span<const Real> multipoles, const CellBox& targets,
+                           std::span<Real> locals, Worker ranks, const AllGather& all_gather) {
     const int stride = prepare_apply(order, multipoles, targets, locals);
     const int lines = dft_.waves().count();
     offsets_.resize(ranks.count + 1);
@@ -68,7 +70,7 @@ class TopGrid {
   /// -dE/d(strain) of E = 1/2 sum L M, evaluated at `order`, when strain moves the cells' centres
   /// and the lattice but leaves the multipoles as they are. Their rows are `stride` apart, at least
   /// `expansion_stride<Real>(order)`. Builds its tables when an order is the highest so far.
-  Mat3 virial(int order, std::span<const Real> multipoles, int stride) {
+  CELLFMM_ENTRY Mat3 virial(int order, std::span<const Real> multipoles, int stride) {
     prepare(order, multipoles, stride);
     if (strain_table_.order() < order) {
       strain_table_ = {};  // Not both in memory at once.
@@ -236,5 +238,7 @@ class TopGrid {
   std::vector<std::int64_t> offsets_;
   std::vector<std::array<double, 6>> line_sums_;
 };
+
+CELLFMM_INSTANCES(TopGrid);
 
 }  // namespace cellfmm::inline CELLFMM_ISA

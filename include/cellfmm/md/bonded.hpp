@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cellfmm/core/instances.hpp"
 #include "cellfmm/core/tally.hpp"
 #include "cellfmm/md/bonded_laws.hpp"
 #include "cellfmm/md/domain.hpp"
@@ -23,7 +24,7 @@ class BondedForces {
 
   /// Adds the forces to the domain's, and this rank's share of the energies and virials to the
   /// tallies. It sends nothing. A molecule that has been torn apart is recorded as a fault.
-  void add_forces(Domain<Real>& domain, BondedTallies* tallies = nullptr) {
+  CELLFMM_ENTRY void add_forces(Domain<Real>& domain, BondedTallies* tallies = nullptr) {
     using Tallies = typename Terms::Tallies;
     domain.timers().time("bonded", [&] {
       terms_.add_forces(domain, tallies
@@ -37,6 +38,8 @@ class BondedForces {
                                 detail::TorsionSeriesLaw>;
   Terms terms_;
 };
+
+CELLFMM_INSTANCES(BondedForces);
 
 }  // namespace CELLFMM_ISA
 }  // namespace cellfmm

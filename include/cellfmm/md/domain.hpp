@@ -14,6 +14,7 @@
 #include "cellfmm/cells/bounds.hpp"
 #include "cellfmm/comm/halo_exchanger.hpp"
 #include "cellfmm/comm/migration.hpp"
+#include "cellfmm/core/instances.hpp"
 #include "cellfmm/core/units.hpp"
 #include "cellfmm/md/assemble.hpp"
 #include "cellfmm/md/motion.hpp"
@@ -31,7 +32,7 @@ template <class Real>
 class Domain {
  public:
   /// Takes the atoms as they are spread over the ranks, in whole groups. Collective.
-  Domain(const Communicator& comm, Model model, const StepPlan& plan)
+  CELLFMM_ENTRY Domain(const Communicator& comm, Model model, const StepPlan& plan)
       : plan_(plan),
         topology_(std::move(model.topology)),
         box_(model.box.completed()),
@@ -62,14 +63,14 @@ class Domain {
   }
 
   /// `update`, with a sort now. Call it after moving atoms by more than a time step would.
-  void resort() {
+  CELLFMM_ENTRY void resort() {
     timers().time("sort", [&] { sort(); });
     refresh();
   }
 
   /// Overwrites `atoms().force` with the sum of what the terms added. Throws on all ranks if the
   /// positions, or the previous step's forces, show that the run has blown up. Collective.
-  void collect_forces() {
+  CELLFMM_ENTRY void collect_forces() {
     timers().time("halo", [&] {
       particles_.forces.reduce();
       if (cross_rank() == CrossRank::returned) {
@@ -85,6 +86,17 @@ class Domain {
       check();
     }
     timers().time("copy", [&] { read_forces(); });
+  }
+
+  /// Evaluates the last step's positions again, with the terms that `add_forces()` adds, and
+  /// without changing when the next sort is due. Collective.
+  template <class AddForces>
+  void repeat(const AddForces& add_forces) {
+    const detail::Motion motion = motion_;
+    refresh();
+    add_forces();
+    collect_forces();
+    motion_ = motion;
   }
 
   /// Throws, on all ranks, a fault that any has recorded. Call it before using results. Collective.
@@ -315,7 +327,7 @@ class Domain {
     }
   }
 
-  void refresh() {
+  CELLFMM_ENTRY void refresh() {
     timers().time("copy", [&] {
       write_positions();
       particles_.forces.reset(slot_count());
@@ -396,5 +408,7 @@ class Domain {
   detail::SlotIndex linked_;
   std::vector<Rider> moves_;
 };
+
+CELLFMM_INSTANCES(Domain);
 
 }  // namespace cellfmm

@@ -11,6 +11,7 @@ namespace cellfmm {
 namespace detail::inline CELLFMM_ISA {
 
 /// Its parts are Coulomb and Lennard-Jones.
+template <bool WithLj>
 struct PairCorrectionLaw {
   template <class Real>
   using Geometry = Distance<Real>;
@@ -20,7 +21,7 @@ struct PairCorrectionLaw {
   static const auto& types(const Topology& topology) { return topology.pair_corrections; }
 
   static std::array<double, 3> pack(const PairCorrection& type) {
-    return {type.coulomb, type.c12, type.c6};
+    return {type.coulomb, WithLj ? type.c12 : 0, WithLj ? type.c6 : 0};
   }
 
   template <class Real, class Parameters>
@@ -44,7 +45,7 @@ inline namespace CELLFMM_ISA {
 /// `AtomKind::skipped` covers, and the Lennard-Jones pass no excluded pair. So this takes Coulomb
 /// off the other excluded pairs, and gives the 1-4 pairs their scaled Coulomb and Lennard-Jones
 /// terms. An object serves the one domain that it was made for.
-template <class Real>
+template <class Real, bool WithLj = true>
 class PairCorrections {
  public:
   explicit PairCorrections(const Domain<Real>& domain) : terms_(domain.topology()) {}
@@ -56,7 +57,7 @@ class PairCorrections {
   }
 
  private:
-  detail::TermSet<Real, detail::PairCorrectionLaw> terms_;
+  detail::TermSet<Real, detail::PairCorrectionLaw<WithLj>> terms_;
 };
 
 }  // namespace CELLFMM_ISA

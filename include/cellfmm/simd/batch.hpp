@@ -1,8 +1,20 @@
 #pragma once
 
 #include <array>
+#include <bit>
+#include <cstdint>
 #include <type_traits>
+
+// GCC 12 warns of its own AVX-512 intrinsics, which start from an undefined register on purpose.
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
 #include <xsimd/xsimd.hpp>
+#pragma GCC diagnostic pop
+#else
+#include <xsimd/xsimd.hpp>
+#endif
 
 #include "cellfmm/core/vec.hpp"
 
@@ -133,17 +145,29 @@ CELLFMM_INLINE unsigned bits(const Mask<T>& mask) {
 #endif
 }
 
-/// How many leading bits of `rsqrt_estimate` are right; 0 where there is no useful estimate.
+/// The lanes whose bit is set: the reverse of `bits`.
 template <class T>
-inline constexpr int estimate_bits =
-#if defined(__AVX512F__)
-    14;
-#elif defined(__SSE2__)
-    std::is_same_v<T, float> ? 11 : 0;  // For double it goes through float, and loses the range.
+CELLFMM_INLINE Mask<T> lanes_of(unsigned bits) {
+  // The bits ride in the mantissa of 1.0, which needs no integer batch of the same width.
+  using Word = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
+  constexpr Word one = std::bit_cast<Word>(T{1});
+  static constexpr auto single = [] {
+    std::array<T, width<T>> values{};
+    for (int k = 0; k < width<T>; ++k) {
+      values[k] = std::bit_cast<T>(one | Word{1} << k);
+    }
+    return values;
+  }();
+  return (Batch<T>(std::bit_cast<T>(one | bits)) & load(single.data())) > Batch<T>(1);
+}
+
+#if defined(__SSE2__)
+inline constexpr bool has_rsqrt_estimate = true;
 #else
-    0;
+inline constexpr bool has_rsqrt_estimate = false;  // NEON's 8 bits gain nothing on division.
 #endif
 
+/// 1 / sqrt(x) to 11 bits or more, for x within the range of float.
 template <class T>
 CELLFMM_INLINE Batch<T> rsqrt_estimate(const Batch<T>& x) {
 #if defined(__AVX512F__)  // xsimd 8.1 does not compile its own.
@@ -161,14 +185,11 @@ CELLFMM_INLINE Batch<T> rsqrt_estimate(const Batch<T>& x) {
 template <class T>
 CELLFMM_INLINE Batch<T> rsqrt(const Batch<T>& x) {
   using B = Batch<T>;
-  if constexpr (estimate_bits<T> == 0) {
-    return B(1) / sqrt(x);
+  if constexpr (has_rsqrt_estimate && std::is_same_v<T, float>) {
+    const B y = rsqrt_estimate(x);
+    return fma(y * B(0.5), fnma(x * y, y, B(1)), y);
   } else {
-    B y = rsqrt_estimate(x);
-    for (int step = 0; step < (std::is_same_v<T, float> ? 1 : 2); ++step) {
-      y = fma(y * B(0.5), fnma(x * y, y, B(1)), y);
-    }
-    return y;
+    return B(1) / sqrt(x);
   }
 }
 

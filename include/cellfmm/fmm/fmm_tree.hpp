@@ -1,0 +1,359 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <numbers>
+#include <optional>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "cellfmm/comm/halo_exchanger.hpp"
+#include "cellfmm/core/instances.hpp"
+#include "cellfmm/core/tally.hpp"
+#include "cellfmm/expansion/m2l.hpp"
+#include "cellfmm/fmm/layout.hpp"
+#include "cellfmm/fmm/top_collective.hpp"
+#include "cellfmm/fmm/top_grid.hpp"
+
+namespace cellfmm::inline CELLFMM_ISA {
+
+/// The far field of the fast multipole method (Greengard and Rokhlin): the Coulomb interaction of
+/// all pairs whose cells are not near, periodic images included, with a tin-foil boundary and a
+/// background for a net charge.
+///
+/// Ranks that share a coarse cell each compute it, as in MODYLAS (Andoh and others). So the way up
+/// takes one halo exchange a level and one collective, and the way down sends nothing.
+template <class Real>
+class FmmTree {
+ public:
+  /// Serves any grid of this shape, at any scale. Collective.
+  CELLFMM_ENTRY FmmTree(const ProcessGrid<3>& ranks, const Decomposition& decomposition,
+                        const CellGrid& grid, const FmmLayout& layout)
+      : comm_(ranks.comm()),
+        layout_(validated(layout, grid)),
+        cell_(grid.unit_cell()),
+        stride_(expansion_stride<Real>(layout.order)),
+        plan_(make_plan(ranks, decomposition, layout.near_list(grid))),
+        leaf_(layout.order),
+        collective_(ranks, decomposition, layout.depth, layout.order),
+        top_(cell_, collective_.grid().shape(), grid.periodic(), plan_.near_list(), layout.order) {}
+
+  [[nodiscard]] const FmmLayout& layout() const { return layout_; }
+
+  /// Whether the tree serves a grid with cells of this shape.
+  [[nodiscard]] bool fits(const CellGrid& grid) const {
+    const Mat3 change = grid.unit_cell() - cell_;
+    return grid.shape() == layout_.cells &&
+           norm(change[0]) + norm(change[1]) + norm(change[2]) < 1e-14;
+  }
+
+  /// All the passes below, for a `Domain` or for `Particles`. Collective.
+  template <class Holder>
+  void add_forces(Holder& holder, Tally* tally = nullptr,
+                  Tallied what = Tallied::energy_and_virial) {
+    Particles<Real>& particles = holder.particles();
+    upward(particles);
+    across(particles);
+    downward(particles);
+    evaluate(particles, particles.forces.total(), tally, what);
+  }
+
+  /// P2M, then M2M with a halo exchange on each level, then the collective that spreads the top
+  /// multipoles and reduces the particles' rider. Collective.
+  CELLFMM_ENTRY void upward(Particles<Real>& particles) {
+    prepare(particles);
+    Timers& timers = particles.timers;
+    timers.time("p2m", [&] {
+      for (const std::span<const Leaf> leaves : {plan_.leaves(), plan_.halo_leaves()}) {
+        for_each_batch(leaves, leaf_.lanes, [&](std::span<const Leaf> batch, Scratch& scratch) {
+          leaf_.p2m(batch, particles, {multipoles_.data(), stride_}, scratch.leaf);
+        });
+      }
+    });
+    for (int level = static_cast<int>(plan_.levels().size()); level > 0; --level) {
+      if (level <= plan_.depth()) {
+        timers.time("multipole exchange", [&] {
+          halos_[level - 1].gather_rows(
+              std::span{multipoles_}.subspan(plan_.first_row(level) * stride_), stride_);
+        });
+      }
+      timers.time("m2m, l2l", [&] {
+        const TreePlan::Level& l = plan_.levels()[level - 1];
+        for_each_batch(std::span{l.upward}, M2l<Real>::batch, [&](auto batch, Scratch& scratch) {
+          shift_->m2m(batch, l.child_rows, {multipoles_.data(), stride_}, scratch.tree.data());
+        });
+      });
+    }
+    timers.time("multipole exchange", [&] {
+      Rider unused;
+      Rider& rider = std::exchange(particles.rider_waits, false) ? particles.rider : unused;
+      top_multipoles_ = collective_.gather(plan_.top_cells(), multipoles_.data(), rider);
+    });
+  }
+
+  /// M2L on the top grid. It and the passes after it keep `dropped` degrees fewer than the layout's
+  /// order, and can be run again from here, which shows the error. Collective only if the layout
+  /// shares the top grid out.
+  CELLFMM_ENTRY void across(Particles<Real>& particles, int dropped = 0) {
+    particles.timers.time("top grid", [&] {
+      order_ = std::max(layout_.order - dropped, 0);
+      std::span<const Real> in = top_multipoles_;
+      if (const std::ptrdiff_t stride = locals().stride; stride != stride_) {
+        shortened_.resize(collective_.grid().size() * stride);
+        for (int c = 0; c < collective_.grid().size(); ++c) {
+          std::copy_n(&in[c * stride_], stride, &shortened_[c * stride]);
+        }
+        in = shortened_;
+      }
+      const std::span<Real> out{locals_.data(), locals().row(plan_.top_cells().size())};
+      if (layout_.share_top && comm_.size() > 1) {
+        top_.apply(order_, in, plan_.top_cells(), out, comm_.worker(),
+                   [&](std::span<Real> buffer, std::span<const std::int64_t> offsets) {
+                     particles.timers.time("multipole exchange",
+                                           [&] { comm_.all_gather(buffer, offsets); });
+                   });
+      } else {
+        top_.apply(order_, in, plan_.top_cells(), out);
+      }
+    });
+  }
+
+  /// L2L and M2L, level by level. Sends nothing.
+  CELLFMM_ENTRY void downward(Particles<Real>& particles) {
+    for (const TreePlan::Level& level : plan_.levels()) {
+      particles.timers.time("m2m, l2l", [&] {
+        for_each_batch(std::span{level.downward}, M2l<Real>::batch, [&](auto batch, Scratch& s) {
+          shift_->l2l(batch, level.child_rows, order_, locals(), s.tree.data());
+        });
+      });
+      particles.timers.time("m2l", [&] {
+        for_each_batch(std::span{level.downward}, M2l<Real>::batch, [&](auto batch, Scratch& s) {
+          m2l_->apply(sources_of(level, batch), order_, multipoles(), s.tree,
+                      [&](int f, int octant, const Real* received) {
+                        Real* local = locals().row(batch[f].children + level.child_rows[octant]);
+                        for (int k = 0; k < coefficient_count(order_); k += simd::width<Real>) {
+                          simd::add_to(local + k, simd::load(received + k));
+                        }
+                      });
+        });
+      });
+    }
+  }
+
+  /// L2P: adds the far field to `out`, for owned slots, and this rank's share to `tally`.
+  /// Collective only if `out` takes potentials.
+  CELLFMM_ENTRY void evaluate(Particles<Real>& particles, const ForceColumns<Real>& out,
+                              Tally* tally = nullptr, Tallied what = Tallied::energy_and_virial) {
+    const bool with_virial = tally != nullptr && what == Tallied::energy_and_virial;
+    particles.timers.time("l2p", [&] {
+      Tally tin_foil;
+      const QuadraticPotential extra = tin_foil_term(particles, out.potential != nullptr,
+                                                     tally != nullptr ? &tin_foil : nullptr);
+      for (Scratch& scratch : scratch_) {
+        scratch.tally = {};
+      }
+      const simd::MatrixView<const Real> from{locals_.data(), locals().stride};
+      for_each_batch(plan_.leaves(), leaf_.lanes, [&](std::span<const Leaf> batch, Scratch& s) {
+        leaf_.l2p(batch, particles, order_, from, extra, out,
+                  with_virial ? &s.tally.virial : nullptr, s.leaf);
+        for (const Leaf& leaf : batch.first(tally != nullptr ? batch.size() : 0)) {
+          s.tally.energy += interaction(from.row(leaf.row), multipoles().row(leaf.row), order_) /
+                            std::ldexp(2 * particles.grid.scale(), -leaf.level);
+        }
+      });
+      scratch_[0].tally += tin_foil;
+    });
+    if (with_virial) {
+      particles.timers.time("virial", [&] { add_virial_between_top_cells(particles.grid); });
+    }
+    Tally total;
+    for (const Scratch& scratch : scratch_) {
+      total += scratch.tally;
+    }
+    // The trace of a Coulomb virial is the energy, which is known more exactly.
+    const Mat3 virial =
+        symmetrised(total.virial) + Mat3::identity() * ((total.energy - trace(total.virial)) / 3);
+    if (tally != nullptr) {
+      *tally += {total.energy, with_virial ? virial : Mat3{}};
+    }
+  }
+
+ private:
+  struct Scratch {
+    typename LeafOperators<Real>::Scratch leaf;
+    typename M2l<Real>::Scratch tree;
+    std::vector<Real> weights;
+    Tally tally;
+  };
+
+  static const FmmLayout& validated(const FmmLayout& layout, const CellGrid& grid) {
+    layout.validate(max_order<Real>);
+    require(grid.shape() == layout.cells, "the grid does not have the layout's cells");
+    return layout;
+  }
+
+  TreePlan make_plan(const ProcessGrid<3>& ranks, const Decomposition& decomposition,
+                     const NearList& near) {
+    const CellBox block = decomposition.block(ranks.coordinates());
+    std::vector<CellBox> extents(1);
+    for (int axis = 0; axis < 3; ++axis) {
+      extents[0].set(axis, cover(block.along(axis), 1 << layout_.depth));
+    }
+    for (int level = 1; level <= layout_.depth; ++level) {
+      halos_.emplace_back(
+          ranks, multipole_sweeps(decomposition, 1 << (layout_.depth - level), near.reach()));
+      extents.push_back(halos_.back().extent());
+    }
+    return {block, extents, near};
+  }
+
+  void prepare(const Particles<Real>& particles) {
+    require(fits(particles.grid), "the cells have changed their shape since the tree was made");
+    if (generation_ != particles.generation || std::ssize(scratch_) != thread_count()) {
+      generation_ = particles.generation;
+      plan_.update(particles.cells, particles.subcells, cell_);
+      multipoles_.assign(plan_.rows() * stride_, 0);  // Empty cells stay so.
+      locals_.resize(multipoles_.size());
+      if (!plan_.levels().empty() && !m2l_) {
+        shift_.emplace(cell_, layout_.order);
+        m2l_.emplace(cell_, plan_.near_list(), layout_.order);
+        scratch_.clear();
+      }
+      if (std::ssize(scratch_) != thread_count()) {
+        scratch_.assign(thread_count(),
+                        {leaf_.make_scratch(),
+                         m2l_ ? m2l_->make_scratch() : AlignedVector<Real>{},
+                         std::vector<Real>(M2l<Real>::batch * plan_.near_list().size()),
+                         {}});
+      }
+    }
+  }
+
+  [[nodiscard]] simd::MatrixView<const Real> multipoles() const {
+    return {multipoles_.data(), stride_};
+  }
+  simd::MatrixView<Real> locals() { return {locals_.data(), expansion_stride<Real>(order_)}; }
+
+  /// Deals batches of at most `most` items to the threads in turn.
+  template <class Item, class Work>
+  void for_each_batch(std::span<Item> items, int most, const Work& work) {
+    if (items.empty()) {
+      return;
+    }
+    parallel([&](Worker worker) {
+      const std::ptrdiff_t count = std::ssize(items);
+      // Long batches are cut evenly; short ones are SIMD lanes, and must be full.
+      const std::ptrdiff_t batches = round_up((count - 1) / most + 1, worker.count);
+      const std::ptrdiff_t size = most == leaf_.lanes ? most : (count - 1) / batches + 1;
+      for (auto first = worker.index * size; first < count; first += worker.count * size) {
+        work(items.subspan(first, std::min(size, count - first)), scratch_[worker.index]);
+      }
+    });
+  }
+
+  [[nodiscard]] typename M2l<Real>::Sources sources_of(const TreePlan::Level& level,
+                                                       std::span<const Family> batch) const {
+    const std::size_t near = plan_.near_list().size();
+    const std::size_t first = batch.data() - level.downward.data();
+    return {
+        std::span{level.sources}.subspan(first * near, batch.size() * near), {}, level.child_rows};
+  }
+
+  /// With three periodic axes the potential has a part that is not harmonic, and so not in the
+  /// expansions: (2 pi / 3V) sum q_j |w - w_j|^2, with each w taken from the centre of its top
+  /// cell.
+  QuadraticPotential tin_foil_term(const Particles<Real>& particles, bool with_constant,
+                                   Tally* tally) const {
+    const CellGrid& grid = particles.grid;
+    if (grid.periodic() != Periodicity{true, true, true}) {
+      return {};
+    }
+    double charge = 0;
+    Vec3d dipole{};
+    for (std::size_t at = 0; at < top_multipoles_.size(); at += stride_) {
+      const Real* m = &top_multipoles_[at];
+      charge += m[0];
+      dipole += {-2.0 * m[real_index(1, 1)], 2.0 * m[imag_index(1, 1)], m[real_index(1, 0)]};
+    }
+    dipole *= std::ldexp(grid.scale(), layout_.depth);
+    double spread = 0;
+    for (const Leaf& leaf :
+         with_constant || tally != nullptr ? plan_.leaves() : std::span<const Leaf>{}) {
+      for (int slot = leaf.slots.begin; slot < leaf.slots.end; ++slot) {
+        spread += particles.charge[slot] *
+                  norm2(leaf.centre * grid.scale() + vec_cast<double>(particles.offset(slot)));
+      }
+    }
+    const double volume = std::pow(grid.scale(), 3) * static_cast<double>(product(grid.shape()));
+    const double k = 2 * std::numbers::pi / (3 * volume);
+    if (tally != nullptr) {
+      tally->energy = k * (charge * spread - (comm_.rank() == 0 ? norm2(dipole) : 0));
+      tally->virial = Mat3::identity() * tally->energy;
+    }
+    return {k * charge, -2 * k * dipole, with_constant ? k * comm_.sum(spread) : 0};
+  }
+
+  /// L2P has summed w (x) force inside the top cells. Strain also moves those cells: that leaves
+  /// the top grid's own derivative, and the forces of M2L across their faces times the distance
+  /// between their centres.
+  void add_virial_between_top_cells(const CellGrid& grid) {
+    // The errors of a sum over all particles largely cancel, so it needs fewer terms than forces.
+    const int order = std::max(order_ - 2, std::min(order_, 6));
+    const double top_scale = std::ldexp(grid.scale(), layout_.depth);
+    if (comm_.rank() == 0) {
+      scratch_[0].tally.virial += top_.virial(order, top_multipoles_, stride_) * (1 / top_scale);
+    }
+    const std::span<const Int3> near = plan_.near_list().offsets();
+    double parent_size = 1;  // In top cells.
+    for (const TreePlan::Level& level : plan_.levels()) {
+      const double child_scale = top_scale * parent_size / 2;
+      for_each_batch(std::span{level.downward}, M2l<Real>::batch, [&](auto batch, Scratch& s) {
+        const TreePlan::Target* targets = &level.targets[batch.data() - level.downward.data()];
+        typename M2l<Real>::Sources sources = sources_of(level, batch);
+        sources.weights = std::span{s.weights}.first(sources.rows.size());
+        for (int axis = 0; axis < 3; ++axis) {
+          for (std::size_t k = 0; k < sources.rows.size(); ++k) {
+            s.weights[k] = static_cast<Real>(-std::nearbyint(
+                targets[k / near.size()].in_top[axis] + near[k % near.size()][axis] * parent_size));
+          }
+          const Vec3d lever = cell_[axis] * (top_scale / 2 / (child_scale * child_scale));
+          m2l_->apply(sources, order, multipoles(), s.tree,
+                      [&](int f, int octant, const Real* local) {
+                        if ((targets[f].led >> octant & 1) != 0) {
+                          const Real* multipole =
+                              multipoles().row(batch[f].children + level.child_rows[octant]);
+                          s.tally.virial += outer(lever, force_on(local, multipole, order));
+                        }
+                      });
+        }
+      });
+      parent_size /= 2;
+    }
+  }
+
+  Communicator comm_;
+  FmmLayout layout_;
+  Mat3 cell_;
+  std::ptrdiff_t stride_;
+  std::vector<HaloExchanger> halos_;  ///< For levels 1 to `depth`.
+  TreePlan plan_;
+  LeafOperators<Real> leaf_;
+  std::optional<ShiftOperators<Real>> shift_;
+  std::optional<M2l<Real>> m2l_;
+  TopCollective<Real> collective_;
+  TopGrid<Real> top_;
+
+  std::int64_t generation_ = -1;
+  int order_ = 0;  ///< Of the locals.
+  AlignedVector<Real> multipoles_;
+  AlignedVector<Real> locals_;
+  AlignedVector<Real> shortened_;
+  std::span<const Real> top_multipoles_;
+  std::vector<Scratch> scratch_;
+};
+
+CELLFMM_INSTANCES(FmmTree);
+
+}  // namespace cellfmm::inline CELLFMM_ISA

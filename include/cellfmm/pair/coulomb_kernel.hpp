@@ -1,0 +1,162 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <type_traits>
+
+#include "cellfmm/core/aligned.hpp"
+#include "cellfmm/simd/batch.hpp"
+
+namespace cellfmm::detail::inline CELLFMM_ISA {
+
+/// The particles of one job of the near field, brought to one origin, and what they receive.
+template <class Real>
+struct Packed {
+  static constexpr int columns = 8;
+
+  Real* values;
+  std::ptrdiff_t stride;
+
+  [[nodiscard]] Real* position(int axis) const { return values + axis * stride; }
+  [[nodiscard]] Real* charge() const { return values + 3 * stride; }
+  /// The field along three axes and then the potential, each over `CoulombKernel::unit`.
+  [[nodiscard]] Real* result(int c) const { return values + (4 + c) * stride; }
+
+  [[nodiscard]] CELLFMM_INLINE Vec3<simd::Batch<Real>> batch_at(int j) const {
+    return {simd::load(position(0) + j), simd::load(position(1) + j), simd::load(position(2) + j)};
+  }
+  [[nodiscard]] CELLFMM_INLINE Vec3<Real> at(int i) const {
+    return {position(0)[i], position(1)[i], position(2)[i]};
+  }
+};
+
+/// The inner loop: a few targets, held in registers, against a run of sources, with no branch.
+/// A guarded kernel leaves out pairs that are closer than a limit, and says if there were any.
+template <class Real, bool WithPotential, bool Guarded>
+class CoulombKernel {
+ public:
+  using B = simd::Batch<Real>;
+  static constexpr int lanes = simd::width<Real>;
+  static constexpr int results = WithPotential ? 4 : 3;
+  static constexpr int most_targets = simd::registers == 32 ? 4 : 2;
+
+  /// Leaving a constant factor to the caller saves the single-precision loop a product.
+  static constexpr Real unit = std::is_same_v<Real, float> && simd::has_rsqrt_estimate ? -1.5 : 1;
+
+  CELLFMM_INLINE static B distance2(const Vec3<B>& d) {
+    return simd::fma(d.x, d.x, simd::fma(d.y, d.y, d.z * d.z));
+  }
+
+  /// Target `first + k` meets the sources from `partners[k]` up to `end`, for k below `count`.
+  template <int Targets = most_targets>
+  static bool run(const Packed<Real>& packed, int first, int count, const int* partners, int end,
+                  Real close2) {
+    if constexpr (Targets > 1) {
+      if (count < Targets) {
+        return run<Targets - 1>(packed, first, count, partners, end, close2);
+      }
+    }
+    const Packed<Real> p = packed;
+    State<Targets> state;
+    int lowest = end;
+    int highest = 0;
+    CELLFMM_UNROLL
+    for (int k = 0; k < Targets; ++k) {
+      state.position[k] = simd::broadcast(p.at(first + k));
+      state.charge[k] = B(p.charge()[first + k]);
+      state.partners[k] = B(static_cast<Real>(partners[k]));
+      state.sums[k].fill(B(0));
+      lowest = std::min(lowest, partners[k]);
+      highest = std::max(highest, partners[k]);
+    }
+    state.close2 = B(close2);
+    state.least = B(close2);
+    int j = lowest / lanes * lanes;
+    for (; j < highest; j += lanes) {
+      step<Targets, true>(p, j, state);
+    }
+    for (; j < end; j += lanes) {
+      step<Targets, false>(p, j, state);
+    }
+    CELLFMM_UNROLL
+    for (int k = 0; k < Targets; ++k) {
+      CELLFMM_UNROLL
+      for (int c = 0; c < results; ++c) {
+        p.result(c)[first + k] += simd::sum(state.sums[k][c]);
+      }
+    }
+    return Guarded && simd::any(state.least < state.close2);
+  }
+
+ private:
+  template <int Targets>
+  struct State {
+    std::array<Vec3<B>, Targets> position;
+    std::array<B, Targets> charge;
+    std::array<B, Targets> partners;
+    std::array<std::array<B, results>, Targets> sums;
+    B close2;
+    B least;
+  };
+
+  /// r^-3 over `unit`. With y an estimate of 1/r and e = 1 - r^2 y^2, r^-3 = y^3 (1 - e)^(-3/2).
+  /// In double that series is long, so some targets use the divider, which would otherwise idle.
+  CELLFMM_INLINE static B inverse_cube(const B& r2, int target) {
+    constexpr bool single = std::is_same_v<Real, float>;
+    if (!simd::has_rsqrt_estimate || (!single && target == 1)) {
+      return B(1) / (r2 * simd::sqrt(r2));
+    }
+    const B y = simd::rsqrt_estimate(r2);
+    const B y2 = y * y;
+    if constexpr (single) {
+      return (y * y2) * simd::fms(r2, y2, B(5.0F / 3));
+    } else {
+      const B e = simd::fnma(r2, y2, B(1));
+      const B series = simd::fma(simd::fma(B(35.0 / 16), e, B(15.0 / 8)), e, B(1.5));
+      return (y * y2) * simd::fma(series, e, B(1));
+    }
+  }
+
+  template <int Targets, bool Masked>
+  CELLFMM_INLINE static void step(const Packed<Real>& p, int j, State<Targets>& state) {
+    const Vec3<B> source = p.batch_at(j);
+    const B charge = simd::load(p.charge() + j);
+    std::array<B, results> back;
+    CELLFMM_UNROLL
+    for (int c = 0; c < results; ++c) {
+      back[c] = simd::load(p.result(c) + j);
+    }
+    CELLFMM_UNROLL
+    for (int k = 0; k < Targets; ++k) {
+      const Vec3<B> d = source - state.position[k];
+      B r2 = distance2(d);
+      B cube = inverse_cube(r2, k);
+      if constexpr (Masked) {
+        const auto wanted = simd::iota<Real>() + B(static_cast<Real>(j)) >= state.partners[k];
+        cube = simd::keep_if<Real>(wanted, cube);
+        r2 = Guarded ? simd::select(wanted, r2, state.close2) : r2;
+      }
+      if constexpr (Guarded) {
+        cube = simd::keep_if<Real>(r2 >= state.close2, cube);
+        state.least = simd::min(state.least, r2);
+      }
+      const B on_target = cube * charge;
+      const B on_source = cube * state.charge[k];
+      CELLFMM_UNROLL
+      for (int c = 0; c < 3; ++c) {
+        state.sums[k][c] = simd::fnma(on_target, d[c], state.sums[k][c]);
+        back[c] = simd::fma(on_source, d[c], back[c]);
+      }
+      if constexpr (WithPotential) {
+        state.sums[k][3] = simd::fma(on_target, r2, state.sums[k][3]);
+        back[3] = simd::fma(on_source, r2, back[3]);
+      }
+    }
+    CELLFMM_UNROLL
+    for (int c = 0; c < results; ++c) {
+      simd::store(p.result(c) + j, back[c]);
+    }
+  }
+};
+
+}  // namespace cellfmm::detail::inline CELLFMM_ISA

@@ -1,0 +1,165 @@
+#pragma once
+
+#include <array>
+#include <cmath>
+#include <cstdint>
+#include <numbers>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "cellfmm/core/tally.hpp"
+#include "cellfmm/md/system.hpp"
+#include "cellfmm/pair/pair_potential.hpp"
+
+namespace cellfmm {
+
+/// How Lennard-Jones is brought to an end at the cutoff.
+enum class LjEnd {
+  shift,          ///< The energy is shifted to zero there; forces are those of `truncate`.
+  truncate,       ///< It just stops.
+  switch_energy,  ///< The energy is multiplied by CHARMM's cubic in r^2.
+  switch_force    ///< The force switch of Steinbach and Brooks, as in CHARMM.
+};
+
+struct LjOptions {
+  LjEnd end = LjEnd::shift;
+  /// Where a switch starts, in nm; if not given, 0.2 before the cutoff.
+  std::optional<double> switch_from{};
+  /// Whether energy and virial include what the cutoff leaves out, for a uniform fluid.
+  bool dispersion_correction = true;
+};
+
+inline namespace CELLFMM_ISA {
+
+/// c12 / r^12 - c6 / r^6 from a force field's full table of types: a `PairPotential`.
+class LennardJones {
+ public:
+  static constexpr int parameter_count = 2;
+
+  /// A cutoff of 0 means none.
+  LennardJones(const ForceField& force_field, double cutoff, const LjOptions& options = {})
+      : types_(force_field.lj_types),
+        table_(force_field.lj),
+        cutoff_(cutoff),
+        from_(options.switch_from.value_or(cutoff - 0.2)),
+        end_(cutoff > 0 ? options.end : LjEnd::truncate) {
+    require(!switched() || (0 < from_ && from_ < cutoff),
+            "the switch must start between 0 and the ", "cutoff of ", cutoff, " nm, not at ",
+            from_);
+  }
+
+  /// The force's own factors are applied here, once.
+  [[nodiscard]] std::array<double, 2> parameters(int a, int b) const {
+    const LjCoefficients& c = table_[a * types_ + b];
+    return {12 * c.c12, 6 * c.c6};
+  }
+
+  template <class B>
+  struct Law {
+    LjEnd end;
+    B from2, cutoff2, switch_norm;
+    std::array<B, 2> shift;  // For r^-12 and r^-6, like all pairs here.
+    std::array<B, 2> root_at_cutoff;
+    std::array<B, 2> steepening;
+
+    CELLFMM_INLINE PairValue<B> operator()(const B& r2, const std::array<B, 2>& c) const {
+      const B i2 = B(1) / r2;
+      const B i6 = i2 * i2 * i2;
+      PairValue<B> v{energy(c, i6 * i6 - shift[0], i6 - shift[1]),
+                     simd::fms(c[0], i6, c[1]) * (i6 * i2)};
+      if (end == LjEnd::switch_energy) [[unlikely]] {
+        const B past = simd::max(r2, from2) - from2;
+        const B left = cutoff2 - from2 - past;
+        const B s = left * left * (left + B(3) * past) * switch_norm;
+        v = {v.energy * s, v.force_over_r * s + v.energy * B(12) * left * past * switch_norm};
+      } else if (end == LjEnd::switch_force) [[unlikely]] {
+        const B i3 = simd::sqrt(i6);
+        const B a = i6 - root_at_cutoff[0];
+        const B b = i3 - root_at_cutoff[1];
+        const B ka = steepening[0] * a;
+        const B kb = steepening[1] * b;
+        v = {simd::select(r2 > from2, energy(c, ka * a, kb * b), v.energy),
+             simd::select(r2 > from2, (c[0] * ka * i6 - c[1] * kb * i3) * i2, v.force_over_r)};
+      }
+      return v;
+    }
+
+    CELLFMM_INLINE static B energy(const std::array<B, 2>& c, const B& twelve, const B& six) {
+      return c[0] * twelve * B(1.0 / 12) - c[1] * six * B(1.0 / 6);
+    }
+  };
+
+  template <class B>
+  [[nodiscard]] Law<B> law() const {
+    const auto all = [](double value) { return B(static_cast<typename B::value_type>(value)); };
+    Law<B> law{end_, all(from_ * from_), all(cutoff_ * cutoff_), B(0), {}, {}, {}};
+    law.switch_norm = all(switched() ? std::pow(cutoff_ * cutoff_ - from_ * from_, -3) : 0);
+    for (int k = 0; k < 2; ++k) {
+      const int half_power = k == 0 ? 6 : 3;
+      const double start = end_ == LjEnd::shift ? cutoff_ : from_;
+      const bool shifted = end_ == LjEnd::shift || end_ == LjEnd::switch_force;
+      law.shift[k] = all(shifted ? std::pow(start * cutoff_, -half_power) : 0);
+      law.root_at_cutoff[k] = all(switched() ? std::pow(cutoff_, -half_power) : 0);
+      law.steepening[k] = all(switched() ? 1 / (1 - std::pow(from_ / cutoff_, half_power)) : 0);
+    }
+    return law;
+  }
+
+  /// What the plain potential to infinity has more than this one, in a uniform fluid with
+  /// `counts[t]` atoms of type t.
+  [[nodiscard]] Tally dispersion_correction(std::span<const std::int64_t> counts,
+                                            double volume) const {
+    if (cutoff_ == 0) {
+      return {};
+    }
+    std::array<double, 2> sum{};
+    for (int a = 0; a < types_; ++a) {
+      for (int b = 0; b < types_; ++b) {
+        const double pairs = static_cast<double>(counts[a]) * static_cast<double>(counts[b]);
+        sum = {sum[0] + pairs * parameters(a, b)[0], sum[1] + pairs * parameters(a, b)[1]};
+      }
+    }
+    // The integrals of r^2 E and r^3 F beyond the cutoff, then of the differences within it.
+    const double far12 = sum[0] / 9 * std::pow(cutoff_, -9);
+    const double far6 = sum[1] / 3 * std::pow(cutoff_, -3);
+    double energy = far12 / 12 - far6 / 6;
+    double virial = far12 - far6;
+    using B = simd::Batch<double>;
+    const Law<B> used = law<B>();
+    Law<B> plain = used;
+    plain.end = LjEnd::truncate;
+    plain.shift = {B(0), B(0)};
+    const auto missing = [&](double r) {
+      const PairValue<B> a = plain(B(r * r), {B(sum[0]), B(sum[1])});
+      const PairValue<B> b = used(B(r * r), {B(sum[0]), B(sum[1])});
+      return PairValue<double>{(a.energy - b.energy).get(0),
+                               (a.force_over_r - b.force_over_r).get(0)};
+    };
+    const double start = switched() ? from_ : cutoff_;
+    energy += missing(start).energy * std::pow(start, 3) / 3;  // A constant, up to the switch.
+    constexpr int steps = 1000;
+    const double width = (cutoff_ - start) / steps;
+    for (int k = 0; k < steps && switched(); ++k) {
+      const double r = start + (k + 0.5) * width;
+      energy += missing(r).energy * r * r * width;
+      virial += missing(r).force_over_r * std::pow(r, 4) * width;
+    }
+    const double factor = 2 * std::numbers::pi / volume;
+    return {factor * energy, Mat3::identity() * (factor * virial / 3)};
+  }
+
+ private:
+  [[nodiscard]] bool switched() const {
+    return end_ == LjEnd::switch_energy || end_ == LjEnd::switch_force;
+  }
+
+  int types_;
+  std::vector<LjCoefficients> table_;
+  double cutoff_;
+  double from_;
+  LjEnd end_;
+};
+
+}  // namespace CELLFMM_ISA
+}  // namespace cellfmm

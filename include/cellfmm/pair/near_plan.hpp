@@ -1,0 +1,162 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "cellfmm/cells/particles.hpp"
+
+namespace cellfmm {
+
+/// The work of the near field on one rank: for each leaf, the lines of cells that it meets.
+class NearPlan {
+ public:
+  /// Consecutive slots, from one leaf or from a line of cells along x.
+  struct Line {
+    Range slots;
+    Vec3d shift;  ///< From the targets' origin to the first slot's, in edges of a cell.
+  };
+
+  /// The targets are the first slots of the first line, and meet all slots after them.
+  struct Job {
+    Range lines;
+    int targets = 0;
+    int slots = 0;               ///< In all lines.
+    int level = 0;               ///< Of the nodes that are near each other.
+    bool among_targets = false;  ///< Whether the targets also meet each other.
+    bool shared = false;         ///< Whether another rank computes the same pairs.
+  };
+
+  /// A job takes no further line once it has `job_slots`, so that it stays in cache.
+  void update(const CellList& cells, const Subcells& subcells, const NearList& near,
+              CrossRank cross_rank, int job_slots) {
+    jobs_.clear();
+    lines_.clear();
+    job_slots_ = job_slots;
+    const Context context{subcells, near.offsets(), cross_rank};
+    const CellBox& extent = cells.extent();
+    const auto root = [&](const Int3& c) {
+      if (!extent.contains(c)) {
+        return Node{};
+      }
+      return subcells.empty() ? Node{.slots = cells.slots(c), .owned = cells.block().contains(c)}
+                              : subcells.nodes()[extent.index(c)];
+    };
+    cells.block().for_each([&](const Int3& c) {
+      add_node(context, root(c), [&](const Int3& d) { return root(c + d); });
+      add_children(context, root(c));
+    });
+    cost_.assign(1, 0);
+    for (const Job& job : jobs_) {
+      const int partners = job.slots - job.targets / (job.among_targets ? 2 : 1);
+      cost_.push_back(cost_.back() + std::int64_t{job.targets + 2} * (partners + 16));
+    }
+  }
+
+  [[nodiscard]] std::span<const Job> jobs() const { return jobs_; }
+  [[nodiscard]] std::span<const Job> jobs_of(const Worker& worker) const {
+    const Range mine = worker.share_by_cost(std::span{cost_});
+    return jobs().subspan(mine.begin, mine.size());
+  }
+  [[nodiscard]] std::span<const Line> lines_of(const Job& job) const {
+    return std::span{lines_}.subspan(job.lines.begin, job.lines.size());
+  }
+
+ private:
+  using Node = Subcells::Node;
+
+  struct Context {
+    const Subcells& subcells;
+    std::span<const Int3> offsets;
+    CrossRank cross_rank;
+  };
+
+  void add_children(const Context& context, const Node& parent) {
+    for (int octant = 0; parent.split() && octant < 8; ++octant) {
+      const std::span<const Node> nodes = context.subcells.nodes();
+      add_node(context, nodes[parent.children + octant], [&](const Int3& d) {
+        const int other = context.subcells.neighbour_of_child(parent, octant, d);
+        return other < 0 ? Node{} : nodes[other];
+      });
+      add_children(context, nodes[parent.children + octant]);
+    }
+  }
+
+  /// Each pair of near nodes is taken from the one that is first in the order of the offsets. With
+  /// forces recomputed, a pair with a halo node is taken whichever is first.
+  template <class NodeAt>
+  void add_node(const Context& context, const Node& node, const NodeAt& node_at) {
+    const std::size_t middle = context.offsets.size() / 2;
+    const bool recomputed = context.cross_rank == CrossRank::recomputed;
+    for (int pass = 0; pass < (recomputed ? 2 : 1) && !node.slots.empty(); ++pass) {
+      const bool shared = pass == 1;
+      partners_.clear();
+      for (const Int3& d : context.offsets.subspan(shared ? 0 : middle + 1)) {
+        const Node other = node_at(d);
+        if (!other.slots.empty() && !(node.split() && other.split()) &&
+            (!recomputed || other.owned != shared)) {
+          context.subcells.for_each_leaf(other, [&](const Node& leaf) {
+            const Vec3d apart = vec_cast<double>(d) * std::ldexp(1.0, -node.level);
+            partners_.push_back(
+                {{leaf.slots, apart + (leaf.centre - other.centre)}, leaf.level == 0});
+          });
+        }
+      }
+      const bool among_targets = !shared && !node.split();
+      if (among_targets || !partners_.empty()) {
+        context.subcells.for_each_leaf(node, [&](const Node& leaf) {
+          add_jobs(leaf, node.centre - leaf.centre,
+                   {.lines = {},
+                    .targets = leaf.slots.size(),
+                    .slots = leaf.slots.size(),
+                    .level = node.level,
+                    .among_targets = among_targets,
+                    .shared = shared});
+        });
+      }
+    }
+  }
+
+  void add_jobs(const Node& leaf, const Vec3d& shift, Job job) {
+    Vec3d next_in_line{};
+    bool in_line = false;
+    const auto begin_job = [&] {
+      job.lines = {static_cast<int>(lines_.size()), static_cast<int>(lines_.size()) + 1};
+      jobs_.push_back(job);
+      lines_.push_back({leaf.slots, {}});
+      in_line = leaf.level == 0;
+      next_in_line = {1, 0, 0};
+    };
+    begin_job();
+    job.among_targets = false;
+    for (const auto& [line, is_cell] : partners_) {
+      if (jobs_.back().slots - job.targets >= job_slots_) {
+        begin_job();
+      }
+      if (in_line && is_cell && line.shift == next_in_line &&
+          line.slots.begin == lines_.back().slots.end) {
+        lines_.back().slots.end = line.slots.end;
+      } else {
+        lines_.push_back({line.slots, line.shift + shift});
+        ++jobs_.back().lines.end;
+      }
+      jobs_.back().slots += line.slots.size();
+      in_line = is_cell;
+      next_in_line = line.shift + Vec3d{1, 0, 0};
+    }
+  }
+
+  struct Partner {
+    Line line;
+    bool is_cell;
+  };
+
+  int job_slots_ = 0;
+  std::vector<Job> jobs_;
+  std::vector<Line> lines_;
+  std::vector<std::int64_t> cost_;
+  std::vector<Partner> partners_;
+};
+
+}  // namespace cellfmm

@@ -1,0 +1,259 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "cellfmm/md/domain.hpp"
+#include "cellfmm/pair/clusters.hpp"
+#include "cellfmm/simd/batch.hpp"
+
+namespace cellfmm::detail::inline CELLFMM_ISA {
+
+/// A buffered neighbour list: for each owned site, the clusters of one SIMD batch that have a site
+/// within the cutoff and the skin. Excluded partners are masked. Owned clusters come first.
+///
+/// A pair of owned sites is listed by the earlier one. With forces returned, only the halo that
+/// lies beyond the block in the order z, y, x takes part, so each pair is on one rank.
+template <class Real>
+class PairList {
+ public:
+  static constexpr int lanes = simd::width<Real>;
+
+  /// One site's partners: `masked` pairs of a cluster and its lanes, then `plain` clusters.
+  struct Row {
+    std::uint32_t first;
+    std::uint32_t plain : 22;
+    std::uint32_t masked : 10;
+  };
+
+  /// The rows of one owned cluster, and what they touch.
+  struct Block {
+    std::array<Row, lanes> rows;
+    int store;
+    Range owned;
+    Range halo;
+  };
+
+  /// `site_type[t]` is the site type of atoms of type t, or -1 if they take no part.
+  void build(const Domain<Real>& domain, std::span<const int> site_type) {
+    const StepPlan& plan = domain.plan();
+    radius_ = plan.cutoff > 0 ? static_cast<float>(plan.cutoff + plan.skin) : 4 * farthest;
+    sort_sites(domain, site_type);
+    resize_snugly(origins_, 3 * lanes * clusters());
+    resize_snugly(positions_, origins_.size());
+    resize_snugly(slots_, lanes * clusters());
+    place_of_slot_.assign(domain.slot_count(), -1);
+    for (int place = 0; place < lanes * clusters(); ++place) {
+      const int slot = site(place).slot;
+      // Empty places lie far from all others, and borrow a slot to which they add no force.
+      const Vec3d origin = slot < 0 ? Vec3d{8 * farthest, 0, 0} : domain.centre(slot);
+      slots_[place] = slot < 0 ? slots_[place - 1] : slot;
+      for (int axis = 0; axis < 3; ++axis) {
+        origins_[index(place, axis)] = static_cast<Real>(origin[axis]);
+      }
+      if (slot >= 0) {
+        place_of_slot_[slot] = place;
+      }
+    }
+    blocks_.resize(owned_clusters());
+    stores_.resize(thread_count());
+    parallel([&](Worker worker) {
+      read_positions(domain.particles(), worker);
+      barrier();
+      Scratch scratch;
+      const Range mine = worker.share(owned_clusters());
+      stores_[worker.index].clear();
+      for (int cluster = mine.begin; cluster < mine.end; ++cluster) {
+        list_cluster(domain, cluster, worker.index, scratch);
+      }
+    });
+    cost_.assign(1, 0);
+    for (const Block& block : blocks_) {
+      cost_.push_back(cost_.back());
+      for (const Row& row : block.rows) {
+        cost_.back() += row.plain + row.masked + 2;
+      }
+    }
+  }
+
+  /// Brings a share of the positions up to date.
+  void read_positions(const Particles<Real>& particles, const Worker& worker) {
+    const Range mine = worker.share(clusters());
+    const std::array from{particles.x.data(), particles.y.data(), particles.z.data()};
+    for (int place = mine.begin * lanes; place < mine.end * lanes; place += lanes) {
+      const int* slots = &slots_[place];
+      const Real* origins = &origins_[3 * place];
+      Real* positions = &positions_[3 * place];
+      CELLFMM_UNROLL
+      for (int lane = 0; lane < lanes; ++lane) {
+        CELLFMM_UNROLL
+        for (int axis = 0; axis < 3; ++axis) {
+          positions[axis * lanes + lane] = from[axis][slots[lane]] + origins[axis * lanes + lane];
+        }
+      }
+    }
+  }
+
+  [[nodiscard]] int owned_clusters() const { return owned_.clusters(); }
+  [[nodiscard]] int clusters() const { return owned_.clusters() + halo_.clusters(); }
+
+  /// A place is a cluster times `lanes`, plus a lane.
+  [[nodiscard]] const Site& site(int place) const {
+    const int owned = owned_clusters() * lanes;
+    return place < owned ? owned_.sites()[place] : halo_.sites()[place - owned];
+  }
+  [[nodiscard]] std::span<const int> slots() const { return slots_; }
+
+  /// Positions and forces are stored cluster by cluster, as a batch of x, one of y and one of z.
+  static int index(int place, int axis) {
+    return (place / lanes * 3 + axis) * lanes + place % lanes;
+  }
+  [[nodiscard]] const Real* positions() const { return positions_.data(); }
+
+  [[nodiscard]] Range clusters_of(const Worker& worker) const {
+    return worker.share_by_cost(std::span{cost_});
+  }
+  [[nodiscard]] const Block& block(int cluster) const { return blocks_[cluster]; }
+  [[nodiscard]] const std::uint32_t* entries(const Block& block, const Row& row) const {
+    return stores_[block.store].data() + row.first;
+  }
+
+ private:
+  using B = simd::Batch<Real>;
+
+  struct Entry {
+    std::uint32_t cluster;
+    std::uint32_t lanes;
+  };
+
+  struct Scratch {
+    std::vector<Entry> candidates;  ///< With the lanes of the listing cluster that reach them.
+    std::vector<Entry> masked;
+    std::vector<std::uint32_t> row;
+  };
+
+  void sort_sites(const Domain<Real>& domain, std::span<const int> site_type) {
+    const CellList& cells = domain.cells();
+    const CellBox& block = cells.block();
+    std::vector<Site> sites;
+    int occupied = 0;
+    const auto collect = [&](const Int3& cell, const auto& wanted) {
+      const Range slots = cells.slots(cell);
+      for (int slot = slots.begin; slot < slots.end; ++slot) {
+        if (const int type = site_type[domain.kind(slot).lj_type]; type >= 0) {
+          if (const auto position = vec_cast<float>(domain.position(slot)); wanted(position)) {
+            sites.push_back({position, slot, type});
+          }
+        }
+      }
+    };
+    block.for_each([&](const Int3& cell) {
+      collect(cell, [](const Vec3<float>& /*position*/) { return true; });
+      occupied += cells.na_per_cell(cell) > 0 ? 1 : 0;
+    });
+    const double density = static_cast<double>(sites.size() + 1) / (occupied + 1) /
+                           std::pow(domain.particles().grid.scale(), 3);
+    owned_.build(sites, lanes, density);
+    sites.clear();
+    cells.extent().for_each([&](const Int3& cell) {
+      int side = 0;
+      for (int axis = 2; axis >= 0 && side == 0; --axis) {
+        side = cell[axis] < block.lo[axis] ? -1 : cell[axis] < block.hi[axis] ? 0 : 1;
+      }
+      if (side > 0 || (side < 0 && domain.cross_rank() == CrossRank::recomputed)) {
+        collect(cell, [&](const Vec3<float>& position) {
+          return norm2(owned_.bounds().gap({position, position})) <= radius_ * radius_;
+        });
+      }
+    });
+    halo_.build(sites, lanes, density);
+  }
+
+  /// The lanes of `cluster` that are within the radius of any site of `other`.
+  [[nodiscard]] unsigned lanes_reaching(int cluster, int other) const {
+    const Real* a = &positions_[3 * lanes * cluster];
+    const Real* b = &positions_[3 * lanes * other];
+    const Vec3<B> mine{simd::load(a), simd::load(a + lanes), simd::load(a + 2 * lanes)};
+    const B limit(static_cast<Real>(radius_) * radius_);
+    B least = limit;
+    CELLFMM_UNROLL
+    for (int k = 0; k < lanes; ++k) {
+      const Vec3<B> d = mine - simd::broadcast(Vec3<Real>{b[k], b[lanes + k], b[2 * lanes + k]});
+      least = simd::min(least, simd::fma(d.x, d.x, simd::fma(d.y, d.y, d.z * d.z)));
+    }
+    return simd::bits<Real>(least < limit);
+  }
+
+  /// The clusters that hold the site itself or one that it excludes, with the lanes that are left.
+  void find_masks(const Domain<Real>& domain, int place, std::vector<Entry>& masked) const {
+    constexpr unsigned all = (1U << lanes) - 1;
+    masked.assign(1,
+                  {static_cast<std::uint32_t>(place / lanes), all & (all << (place % lanes + 1))});
+    for (const std::int64_t partner : domain.kind(site(place).slot).excluded) {
+      const int slot = domain.find(site(place).slot, partner);
+      if (const int other = slot < 0 ? -1 : place_of_slot_[slot]; other > place) {
+        const std::uint32_t cluster = other / lanes;
+        auto entry = std::find_if(masked.begin(), masked.end(),
+                                  [&](const Entry& e) { return e.cluster == cluster; });
+        entry = entry == masked.end() ? masked.insert(entry, {cluster, all}) : entry;
+        entry->lanes &= ~(1U << other % lanes);
+      }
+    }
+  }
+
+  void list_cluster(const Domain<Real>& domain, int cluster, int store, Scratch& scratch) {
+    auto& [candidates, masked, row] = scratch;
+    Block& block = blocks_[cluster] = {{}, store, {cluster, cluster + 1}, {}};
+    const auto touch = [&](int other) {
+      Range& range = other < owned_clusters() ? block.owned : block.halo;
+      range = hull(range, {other, other + 1});
+    };
+    const auto consider = [&](int other) {
+      candidates.push_back({static_cast<std::uint32_t>(other), lanes_reaching(cluster, other)});
+      touch(other);
+    };
+    candidates.clear();
+    owned_.for_each_near(owned_.hull(cluster), radius_, cluster + 1, consider);
+    halo_.for_each_near(owned_.hull(cluster), radius_, 0,
+                        [&](int other) { consider(owned_clusters() + other); });
+    row.resize(candidates.size() + 1);
+    std::vector<std::uint32_t>& out = stores_[store];
+    for (int lane = 0; lane < lanes && site(cluster * lanes + lane).slot >= 0; ++lane) {
+      find_masks(domain, cluster * lanes + lane, masked);
+      Row& header = block.rows[lane] = {static_cast<std::uint32_t>(out.size()), 0, 0};
+      std::uint32_t* end = row.data();
+      for (const Entry& candidate : candidates) {
+        *end = candidate.cluster;
+        end += candidate.lanes >> lane & 1;
+      }
+      for (const Entry& entry : masked) {
+        if (static_cast<int>(entry.cluster) != cluster) {
+          end = std::remove(row.data(), end, entry.cluster);
+          touch(entry.cluster);
+        }
+        if (entry.lanes != 0) {
+          out.insert(out.end(), {entry.cluster, entry.lanes});
+          ++header.masked;
+        }
+      }
+      out.insert(out.end(), row.data(), end);
+      header.plain = end - row.data();
+    }
+  }
+
+  float radius_ = 0;
+  ClusterGrid owned_;
+  ClusterGrid halo_;
+  std::vector<int> slots_;          ///< By place.
+  std::vector<int> place_of_slot_;  ///< Or -1.
+  AlignedVector<Real> origins_;
+  AlignedVector<Real> positions_;
+  std::vector<Block> blocks_;
+  std::vector<std::vector<std::uint32_t>> stores_;  ///< The entries that each thread listed.
+  std::vector<std::int64_t> cost_;
+};
+
+}  // namespace cellfmm::detail::inline CELLFMM_ISA

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <array>
+#include <concepts>
+
+#include "cellfmm/simd/batch.hpp"
+
+namespace cellfmm {
+
+/// What a pair potential gives at one distance, for each lane of a batch.
+template <class Batch>
+struct PairValue {
+  Batch energy;
+  Batch force_over_r;  ///< -(dE/dr) / r
+};
+
+/// A short-range potential that `ShortRangeForces` can run in SIMD.
+///
+/// `parameters(a, b)` gives the numbers for two atom types, the same either way round, and all
+/// zero if they do not interact. `law<Batch>()` returns a function from squared distances and those
+/// parameters to a `PairValue`. It need not apply the cutoff; its energy is optimised away on the
+/// steps that do not ask for it.
+template <class P>
+concept PairPotential =
+    requires(const P& potential, const simd::Batch<float>& r2,
+             const std::array<simd::Batch<float>, P::parameter_count>& numbers) {
+  { potential.parameters(0, 0) } -> std::same_as<std::array<double, P::parameter_count>>;
+  {
+    potential.template law<simd::Batch<float>>()(r2, numbers)
+    } -> std::same_as<PairValue<simd::Batch<float>>>;
+};
+
+}  // namespace cellfmm

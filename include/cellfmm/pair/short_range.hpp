@@ -1,0 +1,219 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <concepts>
+#include <cstdint>
+#include <map>
+#include <utility>
+#include <vector>
+
+#include "cellfmm/core/tally.hpp"
+#include "cellfmm/pair/pair_list.hpp"
+#include "cellfmm/pair/pair_potential.hpp"
+
+namespace cellfmm::inline CELLFMM_ISA {
+
+/// The forces of a `PairPotential` between all atoms within the plan's cutoff, periodic images
+/// included, except excluded pairs. Atoms whose type has no potential cost nothing.
+template <class Real, PairPotential Potential>
+class ShortRangeForces {
+ public:
+  ShortRangeForces(const Domain<Real>& domain, Potential potential)
+      : potential_(std::move(potential)) {
+    const int types = domain.topology().force_field.lj_types;
+    std::vector<int> active;
+    for (int a = 0; a < types; ++a) {
+      bool any = false;
+      for (int b = 0; b < types; ++b) {
+        any = any || potential_.parameters(a, b) != Parameters{};
+      }
+      site_type_.push_back(any ? static_cast<int>(active.size()) : -1);
+      if (any) {
+        active.push_back(a);
+      }
+    }
+    site_types_ = static_cast<int>(active.size());
+    for (const int a : active) {
+      for (const int b : active) {
+        table_.push_back(potential_.parameters(a, b));
+      }
+    }
+  }
+
+  /// Adds to the domain's forces, and this rank's share to `tally`. Sends nothing.
+  void add_forces(Domain<Real>& domain, Tally* tally = nullptr) {
+    const bool fresh = generation_ != domain.generation();
+    if (fresh) {
+      generation_ = domain.generation();
+      domain.timers().time("pair list", [&] {
+        list_.build(domain, site_type_);
+        spread_parameters();
+      });
+    }
+    domain.timers().time("short range", [&] {
+      forces_.reset(3 * lanes * list_.clusters());
+      tallies_.assign(thread_count(), {});
+      parallel([&](Worker worker) {
+        if (!fresh) {
+          list_.read_positions(domain.particles(), worker);
+          barrier();
+        }
+        if (tally != nullptr) {
+          compute<true>(domain, worker);
+        } else {
+          compute<false>(domain, worker);
+        }
+        barrier();
+        forces_.reduce(worker);
+        barrier();
+        write_forces(domain.particles().forces.total(), worker);
+      });
+    });
+    for (std::size_t t = 0; tally != nullptr && t < tallies_.size(); ++t) {
+      *tally += tallies_[t];
+    }
+  }
+
+ private:
+  using B = simd::Batch<Real>;
+  using List = detail::PairList<Real>;
+  static constexpr int lanes = simd::width<Real>;
+  static constexpr int parameter_count = Potential::parameter_count;
+  using Parameters = std::array<double, parameter_count>;
+
+  /// Lays the table out so that a site's parameters with a whole cluster are one load, with no
+  /// mixing rule assumed. Clusters with the same types share their part.
+  void spread_parameters() {
+    std::map<std::array<int, lanes>, std::uint32_t> known;
+    spread_.clear();
+    spread_of_.resize(list_.clusters());
+    for (int cluster = 0; cluster < list_.clusters(); ++cluster) {
+      std::array<int, lanes> types{};
+      for (int lane = 0; lane < lanes; ++lane) {
+        types[lane] = list_.site(cluster * lanes + lane).type;
+      }
+      const auto [entry, is_new] = known.try_emplace(types, spread_.size());
+      spread_of_[cluster] = entry->second;
+      if (is_new) {
+        spread_.resize(spread_.size() + site_types_ * parameter_count * lanes);
+        Real* out = &spread_[entry->second];
+        for (int type = 0; type < site_types_; ++type, out += parameter_count * lanes) {
+          for (int lane = 0; lane < lanes; ++lane) {
+            for (int k = 0; k < parameter_count; ++k) {
+              out[k * lanes + lane] =
+                  static_cast<Real>(table_[type * site_types_ + types[lane]][k]);
+            }
+          }
+        }
+      }
+    }
+  }
+
+  template <bool Tallied>
+  void compute(const Domain<Real>& domain, const Worker& worker) {
+    const Range mine = list_.clusters_of(worker);
+    Range owned;
+    Range halo;
+    for (int cluster = mine.begin; cluster < mine.end; ++cluster) {
+      owned = hull(owned, list_.block(cluster).owned);
+      halo = hull(halo, list_.block(cluster).halo);
+    }
+    forces_.claim(worker, 3 * lanes * halo.begin, 3 * lanes * halo.end);
+    Real* const forces = forces_.claim(worker, 3 * lanes * owned.begin, 3 * lanes * owned.end);
+    const Real* const positions = list_.positions();
+    const std::uint32_t* const spread_of = spread_of_.data();
+    const double cutoff = domain.plan().cutoff > 0 ? domain.plan().cutoff : 4 * detail::farthest;
+    const B cutoff2(static_cast<Real>(cutoff * cutoff));
+    // With forces recomputed, another rank counts the other half of a pair with the halo.
+    const std::uint32_t first_shared =
+        domain.cross_rank() == CrossRank::recomputed ? list_.owned_clusters() : list_.clusters();
+    const auto law = potential_.template law<B>();
+
+    for (int place = mine.begin * lanes; place < mine.end * lanes; ++place) {
+      const typename List::Block& block = list_.block(place / lanes);
+      const typename List::Row row = block.rows[place % lanes];
+      const int at = List::index(place, 0);
+      const Vec3<B> position = simd::broadcast(
+          Vec3<Real>{positions[at], positions[at + lanes], positions[at + 2 * lanes]});
+      const Real* const spread = spread_.data() + list_.site(place).type * parameter_count * lanes;
+      Vec3<B> force{B(0), B(0), B(0)};
+      B energy(0);
+      std::array<Vec3<B>, 3> virial{force, force, force};
+
+      const auto meet = [&](std::size_t cluster, const auto& narrow)
+          __attribute__((always_inline)) {
+        const Real* x = positions + 3 * lanes * cluster;
+        Real* f = forces + 3 * lanes * cluster;
+        const Vec3<B> d =
+            position - Vec3<B>{simd::load(x), simd::load(x + lanes), simd::load(x + 2 * lanes)};
+        const B r2 = simd::fma(d.x, d.x, simd::fma(d.y, d.y, d.z * d.z));
+        const simd::Mask<Real> within = narrow(r2 < cutoff2);
+        std::array<B, parameter_count> parameters;
+        CELLFMM_UNROLL
+        for (int k = 0; k < parameter_count; ++k) {
+          parameters[k] = simd::load(spread + spread_of[cluster] + k * lanes);
+        }
+        // Lanes that do not count are given the cutoff, where no law overflows or underflows.
+        const PairValue<B> value = law(simd::min(r2, cutoff2), parameters);
+        const B strength = simd::keep_if<Real>(within, value.force_over_r);
+        CELLFMM_UNROLL
+        for (int c = 0; c < 3; ++c) {
+          force[c] = simd::fma(strength, d[c], force[c]);
+          simd::store(f + c * lanes, simd::fnma(strength, d[c], simd::load(f + c * lanes)));
+        }
+        if constexpr (Tallied) {
+          const B share(cluster < first_shared ? 1 : 0.5);
+          energy += share * simd::keep_if<Real>(within, value.energy);
+          CELLFMM_UNROLL
+          for (int c = 0; c < 3; ++c) {
+            virial[c] += d * (share * strength * d[c]);
+          }
+        }
+      };
+      const std::uint32_t* entry = list_.entries(block, row);
+      for (const std::uint32_t* end = entry + 2 * row.masked; entry < end; entry += 2) {
+        meet(entry[0], [&](const auto& mask) { return mask & simd::lanes_of<Real>(entry[1]); });
+      }
+      for (const std::uint32_t* end = entry + row.plain; entry < end; ++entry) {
+        meet(*entry, [](const auto& mask) { return mask; });
+      }
+      CELLFMM_UNROLL
+      for (int c = 0; c < 3; ++c) {
+        forces[at + c * lanes] += simd::sum(force[c]);
+        if constexpr (Tallied) {
+          tallies_[worker.index].virial[c] += vec_cast<double>(simd::sum(virial[c]));
+        }
+      }
+      if constexpr (Tallied) {
+        tallies_[worker.index].energy += simd::sum(energy);
+      }
+    }
+  }
+
+  void write_forces(const ForceColumns<Real>& out, const Worker& worker) const {
+    const Range mine = worker.share(list_.clusters());
+    for (int cluster = mine.begin; cluster < mine.end; ++cluster) {
+      const int* slots = &list_.slots()[cluster * lanes];
+      const Real* f = forces_.total() + 3 * lanes * cluster;
+      CELLFMM_UNROLL
+      for (int lane = 0; lane < lanes; ++lane) {
+        out.add(slots[lane], {f[lane], f[lanes + lane], f[2 * lanes + lane]});
+      }
+    }
+  }
+
+  Potential potential_;
+  std::vector<int> site_type_;  ///< By atom type.
+  int site_types_ = 0;
+  std::vector<Parameters> table_;  ///< By two site types.
+
+  std::int64_t generation_ = -1;
+  List list_;
+  AlignedVector<Real> spread_;
+  std::vector<std::uint32_t> spread_of_;  ///< By cluster.
+  ThreadSums<Real> forces_;
+  std::vector<Tally> tallies_;
+};
+
+}  // namespace cellfmm::inline CELLFMM_ISA
