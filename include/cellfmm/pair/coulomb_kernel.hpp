@@ -9,7 +9,8 @@
 
 namespace cellfmm::detail::inline CELLFMM_ISA {
 
-/// The particles of one job of the near field, brought to one origin, and what they receive.
+/// The particles of one job of the near field, brought to one origin, and what they receive. Each
+/// column starts on a cache line, and has two batches to spare.
 template <class Real>
 struct Packed {
   static constexpr int columns = 8;
@@ -38,13 +39,13 @@ class CoulombKernel {
   using B = simd::Batch<Real>;
   static constexpr int lanes = simd::width<Real>;
   static constexpr int results = WithPotential ? 4 : 3;
-  static constexpr int most_targets = simd::registers == 32 ? 4 : 2;
+  static constexpr int most_targets = 3;
 
   /// Leaving a constant factor to the caller saves the single-precision loop a product.
   static constexpr Real unit = std::is_same_v<Real, float> && simd::has_rsqrt_estimate ? -1.5 : 1;
 
   CELLFMM_INLINE static B distance2(const Vec3<B>& d) {
-    return simd::fma(d.x, d.x, simd::fma(d.y, d.y, d.z * d.z));
+    return simd::fma(d.z, d.z, simd::fma(d.y, d.y, d.x * d.x));
   }
 
   /// Target `first + k` meets the sources from `partners[k]` up to `end`, for k below `count`.
@@ -72,6 +73,9 @@ class CoulombKernel {
     state.close2 = B(close2);
     state.least = B(close2);
     int j = lowest / lanes * lanes;
+    if constexpr (looks_ahead) {
+      measure(p, j, state);
+    }
     for (; j < highest; j += lanes) {
       step<Targets, true>(p, j, state);
     }
@@ -82,7 +86,7 @@ class CoulombKernel {
     for (int k = 0; k < Targets; ++k) {
       CELLFMM_UNROLL
       for (int c = 0; c < results; ++c) {
-        p.result(c)[first + k] += simd::sum(state.sums[k][c]);
+        p.result(c)[first + k] += (c == 3 ? 1 : -1) * simd::sum(state.sums[k][c]);
       }
     }
     return Guarded && simd::any(state.least < state.close2);
@@ -95,9 +99,27 @@ class CoulombKernel {
     std::array<B, Targets> charge;
     std::array<B, Targets> partners;
     std::array<std::array<B, results>, Targets> sums;
+    std::array<B, Targets> r2;
     B close2;
     B least;
   };
+
+  /// Cores with 16 registers tend to have short queues, which one batch's chain of dependent
+  /// operations fills. There each step starts on the next batch, and takes its differences twice.
+  static constexpr bool looks_ahead = simd::registers < 32;
+
+  template <int Targets>
+  CELLFMM_INLINE static void measure(const Packed<Real>& p, int j, State<Targets>& state) {
+    CELLFMM_UNROLL
+    for (int c = 0; c < 3; ++c) {
+      const B source = simd::load(p.position(c) + j);
+      CELLFMM_UNROLL
+      for (int k = 0; k < Targets; ++k) {
+        const B d = source - state.position[k][c];
+        state.r2[k] = c == 0 ? d * d : simd::fma(d, d, state.r2[k]);
+      }
+    }
+  }
 
   /// r^-3 over `unit`. With y an estimate of 1/r and e = 1 - r^2 y^2, r^-3 = y^3 (1 - e)^(-3/2).
   /// In double that series is long, so some targets use the divider, which would otherwise idle.
@@ -119,42 +141,47 @@ class CoulombKernel {
 
   template <int Targets, bool Masked>
   CELLFMM_INLINE static void step(const Packed<Real>& p, int j, State<Targets>& state) {
-    const Vec3<B> source = p.batch_at(j);
-    const B charge = simd::load(p.charge() + j);
-    std::array<B, results> back;
-    CELLFMM_UNROLL
-    for (int c = 0; c < results; ++c) {
-      back[c] = simd::load(p.result(c) + j);
+    if constexpr (!looks_ahead) {
+      measure(p, j, state);
     }
+    std::array<B, Targets> r2 = state.r2;
+    std::array<B, Targets> cube;
     CELLFMM_UNROLL
     for (int k = 0; k < Targets; ++k) {
-      const Vec3<B> d = source - state.position[k];
-      B r2 = distance2(d);
-      B cube = inverse_cube(r2, k);
+      cube[k] = inverse_cube(r2[k], k);
       if constexpr (Masked) {
         const auto wanted = simd::iota<Real>() + B(static_cast<Real>(j)) >= state.partners[k];
-        cube = simd::keep_if<Real>(wanted, cube);
-        r2 = Guarded ? simd::select(wanted, r2, state.close2) : r2;
+        cube[k] = simd::keep_if<Real>(wanted, cube[k]);
+        r2[k] = Guarded ? simd::select(wanted, r2[k], state.close2) : r2[k];
       }
       if constexpr (Guarded) {
-        cube = simd::keep_if<Real>(r2 >= state.close2, cube);
-        state.least = simd::min(state.least, r2);
-      }
-      const B on_target = cube * charge;
-      const B on_source = cube * state.charge[k];
-      CELLFMM_UNROLL
-      for (int c = 0; c < 3; ++c) {
-        state.sums[k][c] = simd::fnma(on_target, d[c], state.sums[k][c]);
-        back[c] = simd::fma(on_source, d[c], back[c]);
-      }
-      if constexpr (WithPotential) {
-        state.sums[k][3] = simd::fma(on_target, r2, state.sums[k][3]);
-        back[3] = simd::fma(on_source, r2, back[3]);
+        cube[k] = simd::keep_if<Real>(r2[k] >= state.close2, cube[k]);
+        state.least = simd::min(state.least, r2[k]);
       }
     }
+    if constexpr (looks_ahead) {
+      measure(p, j + lanes, state);
+    }
+    const B charge = simd::load(p.charge() + j);
+    std::array<B, Targets> on_target;
+    std::array<B, Targets> on_source;
+    CELLFMM_UNROLL
+    for (int k = 0; k < Targets; ++k) {
+      on_target[k] = cube[k] * charge;
+      on_source[k] = cube[k] * state.charge[k];
+    }
+    const Vec3<B> source = looks_ahead ? Vec3<B>{} : p.batch_at(j);
     CELLFMM_UNROLL
     for (int c = 0; c < results; ++c) {
-      simd::store(p.result(c) + j, back[c]);
+      const B along = c == 3 ? B(0) : looks_ahead ? simd::load(p.position(c) + j) : source[c];
+      B back = simd::load(p.result(c) + j);
+      CELLFMM_UNROLL
+      for (int k = 0; k < Targets; ++k) {
+        const B d = c == 3 ? r2[k] : along - state.position[k][c];
+        state.sums[k][c] = simd::fma(on_target[k], d, state.sums[k][c]);
+        back = simd::fma(on_source[k], d, back);
+      }
+      simd::store_aligned(p.result(c) + j, back);
     }
   }
 };

@@ -48,7 +48,8 @@ class NearField {
       }
     }
     // An odd number of cache lines keeps the columns apart in the cache.
-    const std::ptrdiff_t stride = round_up(longest_ + lanes, 2 * line_size<Real>) + line_size<Real>;
+    const std::ptrdiff_t stride =
+        round_up(longest_ + 2 * lanes, 2 * line_size<Real>) + line_size<Real>;
     threads_.resize(thread_count());
     for (Thread& thread : threads_) {
       resize_snugly(thread.packed, Packed::columns * stride);

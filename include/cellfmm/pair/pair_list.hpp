@@ -22,7 +22,7 @@ class PairList {
  public:
   static constexpr int lanes = simd::width<Real>;
 
-  /// One site's partners: `masked` pairs of a cluster and its lanes, then `plain` clusters.
+  /// One site's partners: `masked` clusters, of which only some lanes count, then `plain` ones.
   struct Row {
     std::uint32_t first;
     std::uint32_t plain : 22;
@@ -33,6 +33,7 @@ class PairList {
   struct Block {
     std::array<Row, lanes> rows;
     int store;
+    std::size_t first_mask;
     Range owned;
     Range halo;
   };
@@ -40,7 +41,13 @@ class PairList {
   /// `site_type[t]` is the site type of atoms of type t, or -1 if they take no part.
   void build(const Domain<Real>& domain, std::span<const int> site_type) {
     const StepPlan& plan = domain.plan();
-    radius_ = plan.cutoff > 0 ? static_cast<float>(plan.cutoff + plan.skin) : 4 * farthest;
+    const CellGrid& grid = domain.particles().grid;
+    // No two atoms of the extent are this far apart before the next sort.
+    const double size =
+        2 + longest_diagonal(Mat3::diagonal(vec_cast<double>(domain.cells().extent().shape())) *
+                             grid.edges());
+    cutoff_ = plan.cutoff > 0 ? plan.cutoff : size;
+    radius_ = static_cast<float>(cutoff_ + plan.skin);
     sort_sites(domain, site_type);
     resize_snugly(origins_, 3 * lanes * clusters());
     resize_snugly(positions_, origins_.size());
@@ -49,7 +56,7 @@ class PairList {
     for (int place = 0; place < lanes * clusters(); ++place) {
       const int slot = site(place).slot;
       // Empty places lie far from all others, and borrow a slot to which they add no force.
-      const Vec3d origin = slot < 0 ? Vec3d{8 * farthest, 0, 0} : domain.centre(slot);
+      const Vec3d origin = slot < 0 ? Vec3d{2 * (size + radius_), 0, 0} : domain.centre(slot);
       slots_[place] = slot < 0 ? slots_[place - 1] : slot;
       for (int axis = 0; axis < 3; ++axis) {
         origins_[index(place, axis)] = static_cast<Real>(origin[axis]);
@@ -65,10 +72,13 @@ class PairList {
       barrier();
       Scratch scratch;
       const Range mine = worker.share(owned_clusters());
-      stores_[worker.index].clear();
+      auto& [listed, masks] = stores_[worker.index];
+      listed.clear();
+      masks.clear();
       for (int cluster = mine.begin; cluster < mine.end; ++cluster) {
         list_cluster(domain, cluster, worker.index, scratch);
       }
+      listed.insert(listed.end(), 2, 0);  // For looking ahead.
     });
     cost_.assign(1, 0);
     for (const Block& block : blocks_) {
@@ -97,6 +107,8 @@ class PairList {
     }
   }
 
+  /// The plan's, or one that no pair exceeds.
+  [[nodiscard]] double cutoff() const { return cutoff_; }
   [[nodiscard]] int owned_clusters() const { return owned_.clusters(); }
   [[nodiscard]] int clusters() const { return owned_.clusters() + halo_.clusters(); }
 
@@ -118,7 +130,11 @@ class PairList {
   }
   [[nodiscard]] const Block& block(int cluster) const { return blocks_[cluster]; }
   [[nodiscard]] const std::uint32_t* entries(const Block& block, const Row& row) const {
-    return stores_[block.store].data() + row.first;
+    return stores_[block.store].clusters.data() + row.first;
+  }
+  /// The lanes that count in each masked cluster, row after row.
+  [[nodiscard]] const std::uint32_t* masks(const Block& block) const {
+    return stores_[block.store].masks.data() + block.first_mask;
   }
 
  private:
@@ -127,6 +143,12 @@ class PairList {
   struct Entry {
     std::uint32_t cluster;
     std::uint32_t lanes;
+  };
+
+  /// What one thread has listed.
+  struct alignas(alignment) Store {
+    std::vector<std::uint32_t> clusters;
+    std::vector<std::uint32_t> masks;
   };
 
   struct Scratch {
@@ -206,7 +228,8 @@ class PairList {
 
   void list_cluster(const Domain<Real>& domain, int cluster, int store, Scratch& scratch) {
     auto& [candidates, masked, row] = scratch;
-    Block& block = blocks_[cluster] = {{}, store, {cluster, cluster + 1}, {}};
+    Block& block =
+        blocks_[cluster] = {{}, store, stores_[store].masks.size(), {cluster, cluster + 1}, {}};
     const auto touch = [&](int other) {
       Range& range = other < owned_clusters() ? block.owned : block.halo;
       range = hull(range, {other, other + 1});
@@ -220,7 +243,7 @@ class PairList {
     halo_.for_each_near(owned_.hull(cluster), radius_, 0,
                         [&](int other) { consider(owned_clusters() + other); });
     row.resize(candidates.size() + 1);
-    std::vector<std::uint32_t>& out = stores_[store];
+    std::vector<std::uint32_t>& out = stores_[store].clusters;
     for (int lane = 0; lane < lanes && site(cluster * lanes + lane).slot >= 0; ++lane) {
       find_masks(domain, cluster * lanes + lane, masked);
       Row& header = block.rows[lane] = {static_cast<std::uint32_t>(out.size()), 0, 0};
@@ -235,7 +258,8 @@ class PairList {
           touch(entry.cluster);
         }
         if (entry.lanes != 0) {
-          out.insert(out.end(), {entry.cluster, entry.lanes});
+          out.push_back(entry.cluster);
+          stores_[store].masks.push_back(entry.lanes);
           ++header.masked;
         }
       }
@@ -244,6 +268,7 @@ class PairList {
     }
   }
 
+  double cutoff_ = 0;
   float radius_ = 0;
   ClusterGrid owned_;
   ClusterGrid halo_;
@@ -252,7 +277,7 @@ class PairList {
   AlignedVector<Real> origins_;
   AlignedVector<Real> positions_;
   std::vector<Block> blocks_;
-  std::vector<std::vector<std::uint32_t>> stores_;  ///< The entries that each thread listed.
+  std::vector<Store> stores_;
   std::vector<std::int64_t> cost_;
 };
 

@@ -123,16 +123,17 @@ class ShortRangeForces {
     Real* const forces = forces_.claim(worker, 3 * lanes * owned.begin, 3 * lanes * owned.end);
     const Real* const positions = list_.positions();
     const std::uint32_t* const spread_of = spread_of_.data();
-    const double cutoff = domain.plan().cutoff > 0 ? domain.plan().cutoff : 4 * detail::farthest;
-    const B cutoff2(static_cast<Real>(cutoff * cutoff));
+    const B cutoff2(static_cast<Real>(list_.cutoff() * list_.cutoff()));
     // With forces recomputed, another rank counts the other half of a pair with the halo.
     const std::uint32_t first_shared =
         domain.cross_rank() == CrossRank::recomputed ? list_.owned_clusters() : list_.clusters();
     const auto law = potential_.template law<B>();
 
+    const std::uint32_t* mask = nullptr;
     for (int place = mine.begin * lanes; place < mine.end * lanes; ++place) {
       const typename List::Block& block = list_.block(place / lanes);
       const typename List::Row row = block.rows[place % lanes];
+      mask = place % lanes == 0 ? list_.masks(block) : mask;
       const int at = List::index(place, 0);
       const Vec3<B> position = simd::broadcast(
           Vec3<Real>{positions[at], positions[at + lanes], positions[at + 2 * lanes]});
@@ -141,42 +142,60 @@ class ShortRangeForces {
       B energy(0);
       std::array<Vec3<B>, 3> virial{force, force, force};
 
-      const auto meet = [&](std::size_t cluster, const auto& narrow)
-          __attribute__((always_inline)) {
+      const auto separation = [&](std::size_t cluster) CELLFMM_INLINE_LAMBDA {
         const Real* x = positions + 3 * lanes * cluster;
-        Real* f = forces + 3 * lanes * cluster;
-        const Vec3<B> d =
-            position - Vec3<B>{simd::load(x), simd::load(x + lanes), simd::load(x + 2 * lanes)};
-        const B r2 = simd::fma(d.x, d.x, simd::fma(d.y, d.y, d.z * d.z));
-        const simd::Mask<Real> within = narrow(r2 < cutoff2);
+        return position - Vec3<B>{simd::load(x), simd::load(x + lanes), simd::load(x + 2 * lanes)};
+      };
+      const auto distance2 = [&](std::size_t cluster) CELLFMM_INLINE_LAMBDA {
+        const Vec3<B> d = separation(cluster);
+        return simd::fma(d.x, d.x, simd::fma(d.y, d.y, d.z * d.z));
+      };
+      const auto evaluate = [&](std::size_t cluster, const B& r2,
+                                const simd::Mask<Real>& within) CELLFMM_INLINE_LAMBDA {
         std::array<B, parameter_count> parameters;
         CELLFMM_UNROLL
         for (int k = 0; k < parameter_count; ++k) {
           parameters[k] = simd::load(spread + spread_of[cluster] + k * lanes);
         }
-        // Lanes that do not count are given the cutoff, where no law overflows or underflows.
-        const PairValue<B> value = law(simd::min(r2, cutoff2), parameters);
-        const B strength = simd::keep_if<Real>(within, value.force_over_r);
+        const PairValue<B> value = law(r2, parameters);
+        return PairValue<B>{simd::keep_if<Real>(within, value.energy),
+                            simd::keep_if<Real>(within, value.force_over_r)};
+      };
+      const auto apply = [&](std::size_t cluster, const PairValue<B>& value) CELLFMM_INLINE_LAMBDA {
+        const Vec3<B> d = separation(cluster);
+        Real* f = forces + 3 * lanes * cluster;
         CELLFMM_UNROLL
         for (int c = 0; c < 3; ++c) {
-          force[c] = simd::fma(strength, d[c], force[c]);
-          simd::store(f + c * lanes, simd::fnma(strength, d[c], simd::load(f + c * lanes)));
+          force[c] = simd::fma(value.force_over_r, d[c], force[c]);
+          simd::store_aligned(f + c * lanes,
+                              simd::fnma(value.force_over_r, d[c], simd::load(f + c * lanes)));
         }
         if constexpr (Tallied) {
           const B share(cluster < first_shared ? 1 : 0.5);
-          energy += share * simd::keep_if<Real>(within, value.energy);
+          energy += share * value.energy;
           CELLFMM_UNROLL
           for (int c = 0; c < 3; ++c) {
-            virial[c] += d * (share * strength * d[c]);
+            virial[c] += d * (share * value.force_over_r * d[c]);
           }
         }
       };
       const std::uint32_t* entry = list_.entries(block, row);
-      for (const std::uint32_t* end = entry + 2 * row.masked; entry < end; entry += 2) {
-        meet(entry[0], [&](const auto& mask) { return mask & simd::lanes_of<Real>(entry[1]); });
+      // One cluster's chain of operations is too long for a core to overlap with the next one's.
+      // So three are under way at once, and the loop looks past the end of the row.
+      const std::uint32_t* plain = entry + row.masked;
+      B r2 = distance2(plain[0]);
+      PairValue<B> value = evaluate(plain[0], r2, r2 < cutoff2);
+      r2 = distance2(plain[1]);
+      for (; entry < plain; ++entry) {
+        const B masked2 = distance2(entry[0]);
+        apply(entry[0],
+              evaluate(entry[0], masked2, (masked2 < cutoff2) & simd::lanes_of<Real>(*mask++)));
       }
       for (const std::uint32_t* end = entry + row.plain; entry < end; ++entry) {
-        meet(*entry, [](const auto& mask) { return mask; });
+        const PairValue<B> ready = value;
+        value = evaluate(entry[1], r2, r2 < cutoff2);
+        r2 = distance2(entry[2]);
+        apply(entry[0], ready);
       }
       CELLFMM_UNROLL
       for (int c = 0; c < 3; ++c) {

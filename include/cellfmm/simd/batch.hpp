@@ -40,6 +40,7 @@
 
 // Kernels are built from small functions that must melt into their loop at any -O level.
 #define CELLFMM_INLINE [[gnu::always_inline]] inline
+#define CELLFMM_INLINE_LAMBDA __attribute__((always_inline))
 #define CELLFMM_UNROLL _Pragma("GCC unroll 16")
 
 namespace cellfmm::simd::inline CELLFMM_ISA {
@@ -85,6 +86,12 @@ CELLFMM_INLINE void store(T* to, const Batch<T>& value) {
   value.store_unaligned(to);
 }
 
+/// For an address that is a multiple of the batch's size. Some tunings split other stores in two.
+template <class T>
+CELLFMM_INLINE void store_aligned(T* to, const Batch<T>& value) {
+  value.store_aligned(to);
+}
+
 template <class T>
 CELLFMM_INLINE void add_to(T* to, const Batch<T>& value) {
   store(to, load(to) + value);
@@ -115,7 +122,16 @@ CELLFMM_INLINE Batch<T> iota() {
 /// The sum of the lanes.
 template <class T>
 CELLFMM_INLINE T sum(const Batch<T>& value) {
-#if XSIMD_VERSION_MAJOR < 9
+#if defined(__AVX__) && !defined(__AVX512F__)  // xsimd's horizontal additions take twice as long.
+  if constexpr (std::is_same_v<T, float>) {
+    __m128 v = _mm256_castps256_ps128(value) + _mm256_extractf128_ps(value, 1);
+    v += _mm_movehl_ps(v, v);
+    return v[0] + v[1];
+  } else {
+    const __m128d v = _mm256_castpd256_pd128(value) + _mm256_extractf128_pd(value, 1);
+    return v[0] + v[1];
+  }
+#elif XSIMD_VERSION_MAJOR < 9
   return xsimd::hadd(value);
 #else
   return xsimd::reduce_add(value);
