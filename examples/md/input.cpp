@@ -1,20 +1,71 @@
 #include "md/input.hpp"
 
+#include <string_view>
 #include <utility>
 
 #include "cellfmm/io/amber.hpp"
+#include "cellfmm/md/solvent.hpp"
 #include "cellfmm/md/water_box.hpp"
 
 namespace cellfmm::md {
+namespace {
 
-Input read_input(const Options& options, const Communicator& comm) {
+/// Also sets the Lennard-Jones settings that go with the system.
+System read_system(const InputOptions& options, std::uint64_t seed, Input& input) {
+  require(options.water != 0 || !options.topology.empty(),
+          "give --topology and --coordinates, or --water; see --help");
+  require(options.topology.empty() || !options.coordinates.empty(),
+          "--topology needs --coordinates");
+  require(options.lammps == LammpsStyles{}, "LAMMPS's units and styles are given, but ",
+          options.topology, " is not a LAMMPS data file");
+  System system = options.topology.empty() ? water_box(options.water, seed)
+                                           : read_amber(options.topology, options.coordinates);
+  if (system.force_field.is_charmm) {
+    input.lj = {.end = LjEnd::switch_force, .dispersion_correction = false};
+  }
+  if (system.box.periodic_axes() > 0) {
+    input.cutoff = system.force_field.is_charmm ? 1.2 : 1.0;
+  }
+  return system;
+}
+
+std::vector<std::int64_t> restrained_atoms(const InputOptions& options, const System& system) {
+  std::vector<std::int64_t> ids;
+  if (options.restrain != Restrained::none) {
+    ids = solute_atoms(system);
+    if (options.restrain == Restrained::heavy) {
+      std::erase_if(ids, [&](std::int64_t id) { return system.elements[id] == "H"; });
+    }
+    require(!ids.empty(), "--restrain finds no solute: there are only water and single ions");
+  }
+  for (const std::string_view range : options.restrain_atoms) {
+    const auto number = [](std::string_view text) {
+      using namespace detail::fixed_width;
+      return to_number<std::int64_t>(trim(text)).value_or(0);
+    };
+    const std::size_t dash = range.find('-');
+    const std::int64_t first = number(range.substr(0, dash));
+    const std::int64_t last = dash == range.npos ? first : number(range.substr(dash + 1));
+    require(1 <= first && first <= last && last <= system.size(), "--restrain-atoms: '", range,
+            "' is not an atom or a rising range of atoms from 1 to ", system.size());
+    for (std::int64_t id = first - 1; id < last; ++id) {
+      ids.push_back(id);
+    }
+  }
+  return ids;
+}
+
+}  // namespace
+
+Input read_input(const InputOptions& options, std::uint64_t seed, const Communicator& comm) {
   Input input;
   comm.together([&] {
-    System system = options.topology.empty() ? water_box(options.water, options.seed)
-                                             : read_amber(options.topology, options.coordinates);
+    System system = read_system(options, seed, input);
     input.model = assemble(system, options.assembly, comm.worker());
     input.has_velocities = !system.velocities.empty();
-    if (comm.rank() == 0 && !options.forces.empty()) {
+    input.restraints = {system, restrained_atoms(options, system), options.restraint_k,
+                        options.assembly.replicate};
+    if (comm.rank() == 0) {
       input.elements = std::move(system.elements);
     }
   });

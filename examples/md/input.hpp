@@ -1,19 +1,55 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "md/options.hpp"
+#include "cellfmm/comm/communicator.hpp"
+#include "cellfmm/io/lammps_styles.hpp"
+#include "cellfmm/md/assemble.hpp"
+#include "cellfmm/md/restraints.hpp"
+#include "cellfmm/pair/lennard_jones.hpp"
 
 namespace cellfmm::md {
+
+enum class Restrained { none, solute, heavy };
+
+/// What the command line says about the system.
+struct InputOptions {
+  std::string topology{};
+  std::string coordinates{};
+  std::int64_t water = 0;
+  AssembleOptions assembly{};
+  LammpsStyles lammps{};
+
+  Restrained restrain = Restrained::none;
+  std::vector<std::string> restrain_atoms{};  ///< More atoms, counted from 1: "7" or "1-20".
+  double restraint_k = 1000;                  ///< kJ/mol/nm^2
+};
 
 struct Input {
   Model model;
   bool has_velocities = false;
-  std::vector<std::string> elements;  ///< Of one tile; kept only where they will be written.
+  std::vector<std::string> elements;  ///< Of one tile, on rank 0.
+  PositionRestraints restraints;
+
+  // The force field's own Lennard-Jones settings. With no box there is no cutoff.
+  std::optional<double> cutoff;
+  LjOptions lj;
 };
 
 /// Reads or makes the system, and keeps this rank's share. Collective.
-Input read_input(const Options& options, const Communicator& comm);
+Input read_input(const InputOptions& options, std::uint64_t seed, const Communicator& comm);
+
+/// For a program that computes plain AMBER force fields alone.
+template <class Options>
+Input read_input(const Options& o, const Communicator& comm) {
+  Input input = read_input({o.topology, o.coordinates, o.water, o.assembly}, o.seed, comm);
+  const ForceField& field = input.model.topology.force_field;
+  require(!field.is_charmm && field.cmaps.empty() && field.sites.empty(),
+          "not supported: CHARMM, CMAP terms and extra points");
+  return input;
+}
 
 }  // namespace cellfmm::md

@@ -107,12 +107,4 @@ TEST_CASE("The AMBER reference cases are read with their elements, boxes and ene
   }
 }
 
-TEST_CASE("The other AMBER reference cases are refused by name", "[shared]") {
-  CHECK_THROWS_WITH(read_case("ff19sb_opc"), Contains("CMAP") && Contains("extra points"));
-  for (const char* name : {"chamber", "chamber_vacuum"}) {
-    CHECK_THROWS_WITH(read_case(name), Contains("CHAMBER") && Contains("Urey-Bradley") &&
-                                           Contains("harmonic impropers") && Contains("CMAP"));
-  }
-}
-
 }  // namespace cellfmm::test::amber_reference

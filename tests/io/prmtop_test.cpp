@@ -196,15 +196,11 @@ TEST_CASE("What would change the forces and is not computed is refused by name")
   const auto refused = [](const std::string& text, const std::string& what) {
     CHECK_THROWS_WITH(parsed(text), Contains("a.prmtop: not supported: ") && Contains(what));
   };
-  refused(with("CTITLE", Names{}), "CHAMBER");
-  refused(with("CMAP_COUNT", Integers{1, 1}), "CMAP terms (CMAP_COUNT)");
-  refused(with("CHARMM_CMAP_COUNT", Integers{1, 1}), "CMAP terms");
-  refused(with("CHARMM_UREY_BRADLEY", Integers{1, 3, 1}), "Urey-Bradley");
-  refused(with("CHARMM_NUM_IMPROPERS", Integers{1}), "harmonic impropers");
   refused(with("LENNARD_JONES_CCOEF", Reals{0, 1, 0}), "12-6-4");
   refused(with("POLARIZABILITY", Reals(4, 1.0)), "polarisable");
   refused(with("IPOL", Integers{1}), "polarisable");
-  refused(with("MASS", Reals{1, 16, 16, 0}), "extra points (atom 4 has no mass)");
+  refused(with("MASS", Reals{1, 16, 16, 0}),
+          "extra points other than that of 4-site water (atom 4");
   refused(with("AMBER_ATOM_TYPE", Names{"H", "O", "O", "EP"}), "extra points");
   refused(with_pointer(20, 1), "perturbation");
   refused(with_pointer(29, 1), "cap water");

@@ -26,22 +26,29 @@ inline Coordinates read_amber_coordinates(const std::filesystem::path& path) {
   return is_netcdf ? read_amber_netcdf(path) : read_inpcrd(path);
 }
 
+/// Overwrites a system's positions, velocities and box with those of an AMBER coordinate file. The
+/// box is open if the file has none, which is an error if the system `is_periodic`. `topology`
+/// names the system in messages. Not collective.
+inline void read_amber_state(const std::filesystem::path& coordinates, System& system,
+                             const std::string& topology, bool is_periodic) {
+  Coordinates state = read_amber_coordinates(coordinates);
+  require(std::ssize(state.positions) == system.size(), coordinates.string(), " has ",
+          state.positions.size(), " atoms, but the topology ", topology, " has ", system.size());
+  require(state.box.has_value() || !is_periodic, coordinates.string(),
+          " has no box, but the topology ", topology,
+          " is periodic; is the coordinate file cut off?");
+  system.positions = std::move(state.positions);
+  system.velocities = std::move(state.velocities);
+  system.box = state.box.value_or(Box::open());
+}
+
 /// Reads an AMBER topology with its coordinates. The box is the coordinate file's, or open if that
 /// has none. Throws Error if either file is refused or they do not match. Not collective.
 inline System read_amber(const std::filesystem::path& topology,
                          const std::filesystem::path& coordinates) {
   const detail::prmtop::Reader reader(topology);
   System system = reader.read();
-  Coordinates state = read_amber_coordinates(coordinates);
-  require(std::ssize(state.positions) == system.size(), coordinates.string(), " has ",
-          state.positions.size(), " atoms, but the topology ", topology.string(), " has ",
-          system.size());
-  require(state.box.has_value() || !reader.periodic(), coordinates.string(),
-          " has no box, but the topology ", topology.string(),
-          " is periodic; is the coordinate file cut off?");
-  system.positions = std::move(state.positions);
-  system.velocities = std::move(state.velocities);
-  system.box = state.box.value_or(Box::open());
+  read_amber_state(coordinates, system, topology.string(), reader.periodic());
   return system;
 }
 

@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <map>
 #include <numeric>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -14,14 +15,13 @@
 #include "cellfmm/core/units.hpp"
 #include "cellfmm/io/elements.hpp"
 #include "cellfmm/io/prmtop_contents.hpp"
+#include "cellfmm/io/prmtop_extra_points.hpp"
 #include "cellfmm/io/prmtop_sections.hpp"
+#include "cellfmm/io/prmtop_terms.hpp"
 #include "cellfmm/md/system.hpp"
 
 namespace cellfmm {
 namespace detail::prmtop {
-
-/// Charges are stored times the root of AMBER's Coulomb constant.
-inline constexpr double charge_scale = 18.2223;
 
 /// Turns the sections of a prmtop file into a System.
 class Reader {
@@ -36,10 +36,16 @@ class Reader {
 
   [[nodiscard]] System read() const {
     System system;
+    system.force_field.is_charmm = is_chamber(sections_);
     read_atoms(system);
-    read_lennard_jones(system.force_field);
+    system.force_field.lj_types = static_cast<int>(counts_.lj_types);
+    system.force_field.lj = read_lennard_jones("LENNARD_JONES_");
     read_bonds_and_angles(system);
     read_torsions(system);
+    read_urey_bradleys(sections_, system);
+    read_impropers(sections_, system);
+    read_cmaps(sections_, system);
+    add_extra_points(sections_, system);
     read_exclusions(system);
     require_complete(sections_, counts_);
 
@@ -58,17 +64,9 @@ class Reader {
     int torsion_type = 0;
   };
 
-  /// Turns an index that counts from 1, the `entry`th of a section, into one that counts from 0.
-  [[nodiscard]] int checked_index(std::string_view section, std::int64_t entry, std::int64_t index,
-                                  std::int64_t count) const {
-    if (index < 1 || index > count) [[unlikely]] {
-      sections_.fail(section, "value ", entry + 1, " gives the index ", index, ", outside 1 to ",
-                     count);
-    }
-    return static_cast<int>(index - 1);
-  }
-
   void read_atoms(System& system) const {
+    // Charges are stored times the root of AMBER's or CHARMM's Coulomb constant.
+    const double charge_scale = system.force_field.is_charmm ? std::sqrt(332.0716) : 18.2223;
     system.masses = sections_.read<double>("MASS", counts_.atoms);
     system.charges = sections_.read<double>("CHARGE", counts_.atoms);
     system.lj_types = sections_.read<int>("ATOM_TYPE_INDEX", counts_.atoms);
@@ -78,22 +76,21 @@ class Reader {
       }
       system.charges[i] /= charge_scale;
       system.lj_types[i] =
-          checked_index("ATOM_TYPE_INDEX", i, system.lj_types[i], counts_.lj_types);
+          sections_.index("ATOM_TYPE_INDEX", i, system.lj_types[i], counts_.lj_types);
     }
   }
 
-  void read_lennard_jones(ForceField& field) const {
+  [[nodiscard]] std::vector<LjCoefficients> read_lennard_jones(const std::string& prefix) const {
     constexpr std::string_view section = "NONBONDED_PARM_INDEX";
     const std::int64_t n = counts_.lj_types;
     const auto index = sections_.read<std::int64_t>(section, n * n);
-    const auto a = sections_.read<double>("LENNARD_JONES_ACOEF", n * (n + 1) / 2);
-    const auto b = sections_.read<double>("LENNARD_JONES_BCOEF", n * (n + 1) / 2);
+    const auto a = sections_.read<double>(prefix + "ACOEF", n * (n + 1) / 2);
+    const auto b = sections_.read<double>(prefix + "BCOEF", n * (n + 1) / 2);
     const auto hbond_a = sections_.read<double>("HBOND_ACOEF", counts_.hbond_types);
     const auto hbond_b = sections_.read<double>("HBOND_BCOEF", counts_.hbond_types);
 
     const double length6 = std::pow(units::angstrom, 6);
-    field.lj_types = static_cast<int>(n);
-    field.lj.resize(n * n);
+    std::vector<LjCoefficients> table(n * n);
     for (std::int64_t k = 0; k < n * n; ++k) {
       if (index[k] != index[k % n * n + k / n]) {
         sections_.fail(section, "it is not symmetric in types ", k / n + 1, " and ", k % n + 1);
@@ -103,22 +100,10 @@ class Reader {
         require(hbond_a[-index[k] - 1] == 0 && hbond_b[-index[k] - 1] == 0, sections_.file(),
                 ": not supported: non-zero 10-12 terms (HBOND_ACOEF, HBOND_BCOEF)");
       } else {
-        const int entry = checked_index(section, k, index[k], std::ssize(a));
-        field.lj[k] = {.c12 = a[entry] * units::kcal * length6 * length6,
-                       .c6 = b[entry] * units::kcal * length6};
+        const int entry = sections_.index(section, k, index[k], std::ssize(a));
+        table[k] = {.c12 = a[entry] * units::kcal * length6 * length6,
+                    .c6 = b[entry] * units::kcal * length6};
       }
-    }
-  }
-
-  /// AMBER's E = k (x - rest)^2 has no factor of a half. `unit` is that of x.
-  [[nodiscard]] std::vector<Harmonic> read_harmonic(std::string_view constants,
-                                                    std::string_view rests, std::int64_t count,
-                                                    double unit) const {
-    const auto k = sections_.read<double>(constants, count);
-    const auto rest = sections_.read<double>(rests, count);
-    std::vector<Harmonic> table(count);
-    for (std::int64_t t = 0; t < count; ++t) {
-      table[t] = {.k = 2 * k[t] * units::kcal / (unit * unit), .rest = rest[t] * unit};
     }
     return table;
   }
@@ -131,7 +116,7 @@ class Reader {
     const auto values = sections_.read<std::int64_t>(section, count * (N + 1));
     terms.reserve(terms.size() + count);
     for (std::int64_t first = 0; first < std::ssize(values); first += N + 1) {
-      Term<N> term{.type = checked_index(section, first + N, values[first + N], types)};
+      Term<N> term{.type = sections_.index(section, first + N, values[first + N], types)};
       for (int k = 0; k < N; ++k) {
         const std::int64_t value = values[first + k];
         const std::int64_t atom = N == 4 && k >= 2 ? std::abs(value / 3) : value / 3;
@@ -154,14 +139,14 @@ class Reader {
 
   void read_bonds_and_angles(System& system) const {
     const TermCounts& bonds = counts_.bonds;
-    system.force_field.bonds =
-        read_harmonic("BOND_FORCE_CONSTANT", "BOND_EQUIL_VALUE", bonds.types, units::angstrom);
+    system.force_field.bonds = read_harmonic(sections_, "BOND_FORCE_CONSTANT", "BOND_EQUIL_VALUE",
+                                             bonds.types, units::angstrom);
     read_terms("BONDS_INC_HYDROGEN", bonds.with_hydrogen, bonds.types, system.bonds_to_hydrogen);
     read_terms("BONDS_WITHOUT_HYDROGEN", bonds.without_hydrogen, bonds.types, system.bonds);
 
     const TermCounts& angles = counts_.angles;
     system.force_field.angles =
-        read_harmonic("ANGLE_FORCE_CONSTANT", "ANGLE_EQUIL_VALUE", angles.types, 1);
+        read_harmonic(sections_, "ANGLE_FORCE_CONSTANT", "ANGLE_EQUIL_VALUE", angles.types, 1);
     read_terms("ANGLES_INC_HYDROGEN", angles.with_hydrogen, angles.types, system.angles);
     read_terms("ANGLES_WITHOUT_HYDROGEN", angles.without_hydrogen, angles.types, system.angles);
   }
@@ -203,14 +188,16 @@ class Reader {
   }
 
   void add_scaled_pairs(const std::vector<EndPair>& ends, System& system) const {
-    const auto scee = read_divisors("SCEE_SCALE_FACTOR", 1.2, ends);
-    const auto scnb = read_divisors("SCNB_SCALE_FACTOR", 2.0, ends);
     ForceField& field = system.force_field;
+    const auto scee = read_divisors("SCEE_SCALE_FACTOR", field.is_charmm ? 1 : 1.2, ends);
+    const auto scnb = read_divisors("SCNB_SCALE_FACTOR", field.is_charmm ? 1 : 2.0, ends);
+    const auto table =
+        expects(sections_, "LENNARD_JONES_14") ? read_lennard_jones("LENNARD_JONES_14_") : field.lj;
     std::vector<Term<2>>& pairs = system.scaled_pairs;
     std::map<std::array<double, 3>, int> types;
     for (const auto& [atoms, t] : ends) {
       const std::int64_t row = system.lj_types[atoms[0]];
-      const LjCoefficients& lj = field.lj[row * field.lj_types + system.lj_types[atoms[1]]];
+      const LjCoefficients& lj = table[row * field.lj_types + system.lj_types[atoms[1]]];
       const ScaledPair pair{1 / scee[t], {lj.c12 / scnb[t], lj.c6 / scnb[t]}};
       const auto [type, is_new] = types.try_emplace({pair.coulomb_scale, pair.lj.c12, pair.lj.c6},
                                                     static_cast<int>(types.size()));
@@ -247,7 +234,7 @@ class Reader {
         if (partners[entry] == 0) {
           continue;  // The placeholder of an atom with no partners.
         }
-        const std::int64_t other = checked_index(section, entry, partners[entry], counts_.atoms);
+        const std::int64_t other = sections_.index(section, entry, partners[entry], counts_.atoms);
         if (other == atom) {
           sections_.fail(section, "atom ", atom + 1, " excludes itself");
         }
@@ -268,10 +255,10 @@ class Reader {
 
 }  // namespace detail::prmtop
 
-/// Reads an AMBER topology, in nm, kJ/mol and e. The result has no positions, and its box is open:
-/// `read_amber` adds both from a coordinate file. Scaled pairs and exclusions are sorted, with the
-/// lower id first. Throws Error for a damaged file and for any term that the library would leave
-/// out. Not collective.
+/// Reads an AMBER or CHAMBER topology, in nm, kJ/mol and e. The result has no positions, and its
+/// box is open: `read_amber` adds both from a coordinate file. Scaled pairs and exclusions are
+/// sorted, with the lower id first. Throws Error for a damaged file and for any term that the
+/// library would leave out. Not collective.
 inline System read_prmtop(const std::filesystem::path& path) {
   return detail::prmtop::Reader(path).read();
 }

@@ -95,7 +95,26 @@ inline constexpr auto used_sections =
                                      "SCEE_SCALE_FACTOR",
                                      "SCNB_SCALE_FACTOR",
                                      "DIHEDRALS_INC_HYDROGEN",
-                                     "DIHEDRALS_WITHOUT_HYDROGEN"});
+                                     "DIHEDRALS_WITHOUT_HYDROGEN",
+                                     "CTITLE",
+                                     "FORCE_FIELD_TYPE",
+                                     "LENNARD_JONES_14_ACOEF",
+                                     "LENNARD_JONES_14_BCOEF",
+                                     "CHARMM_UREY_BRADLEY_COUNT",
+                                     "CHARMM_UREY_BRADLEY",
+                                     "CHARMM_UREY_BRADLEY_FORCE_CONSTANT",
+                                     "CHARMM_UREY_BRADLEY_EQUIL_VALUE",
+                                     "CHARMM_NUM_IMPROPERS",
+                                     "CHARMM_IMPROPERS",
+                                     "CHARMM_NUM_IMPR_TYPES",
+                                     "CHARMM_IMPROPER_FORCE_CONSTANT",
+                                     "CHARMM_IMPROPER_PHASE"});
+
+inline bool is_cmap_section(std::string_view name) {
+  name.remove_prefix(name.starts_with("CHARMM_") ? 7 : 0);
+  return name == "CMAP_COUNT" || name == "CMAP_RESOLUTION" || name == "CMAP_INDEX" ||
+         name.starts_with("CMAP_PARAMETER_");
+}
 
 /// Labels, obsolete fields, a box that may be stale, and radii that only implicit solvent uses.
 inline constexpr auto harmless_sections =
@@ -126,21 +145,14 @@ inline constexpr auto harmless_sections =
 inline std::string_view feature_of(std::string_view section) {
   // By a part of the section's name; the first match counts.
   constexpr auto features = std::to_array<std::pair<std::string_view, std::string_view>>({
-      {"CMAP", "CMAP terms"},
-      {"UREY_BRADLEY", "Urey-Bradley terms"},
-      {"CHARMM_IMPR", "harmonic impropers"},
-      {"CHARMM_NUM_IMPR", "harmonic impropers"},
       {"AMOEBA", "polarisable terms"},
-      {"CTITLE", "the CHAMBER format"},
-      {"FORCE_FIELD_TYPE", "the CHAMBER format"},
-      {"LENNARD_JONES_14", "the CHAMBER format"},
       {"LENNARD_JONES_CCOEF", "12-6-4 Lennard-Jones terms"},
       {"LENNARD_JONES_D", "12-6-4 Lennard-Jones terms"},
       {"PERT", "perturbation"},
       {"POLARIZABILITY", "polarisable terms"},
       {"DIPOLE_DAMP", "polarisable terms"},
       {"CAP_INFO", "cap water"},
-      {"VIRTUAL_SITE", "extra points"},
+      {"VIRTUAL_SITE", "extra points with frames of their own"},
   });
   for (const auto& [part, feature] : features) {
     if (section.find(part) != std::string_view::npos) {
@@ -163,23 +175,14 @@ inline void refuse_unsupported(const Sections& sections, const Counts& counts) {
     const auto in = [&](const auto& list) {
       return std::count(list.begin(), list.end(), name) > 0;
     };
-    note_if(!in(used_sections) && !in(harmless_sections), feature_of(name), name);
+    note_if(!in(used_sections) && !in(harmless_sections) && !is_cmap_section(name),
+            feature_of(name), name);
   }
   note_if(counts.perturbed, "perturbation", "IFPERT in POINTERS");
   note_if(counts.capped, "cap water", "IFCAP in POINTERS");
   note_if(counts.has_copies, "locally enhanced sampling", "NPARM in POINTERS");
   note_if(sections.has("IPOL") && sections.read<int>("IPOL", 1)[0] != 0, "polarisable terms",
           "IPOL");
-
-  // NUMEXTRA in POINTERS is often wrong, so the atoms themselves are asked.
-  const auto masses = sections.read<double>("MASS", counts.atoms);
-  const auto massless = std::find(masses.begin(), masses.end(), 0.0);
-  note_if(massless != masses.end(), "extra points",
-          message("atom ", massless - masses.begin() + 1, " has no mass"));
-  if (sections.has("AMBER_ATOM_TYPE")) {
-    const auto types = sections.read<std::string_view>("AMBER_ATOM_TYPE", counts.atoms);
-    note_if(std::count(types.begin(), types.end(), "EP") > 0, "extra points", "atom type EP");
-  }
   require(found.empty(), sections.file(), ": not supported: ", found);
 }
 

@@ -60,6 +60,12 @@ class Sections {
   [[nodiscard]] bool has(std::string_view name) const { return find(name) != nullptr; }
   [[nodiscard]] std::int64_t size(std::string_view name) const { return get(name).size; }
 
+  [[nodiscard]] bool any_name_contains(std::string_view part) const {
+    return std::ranges::any_of(sections_, [&](const Section& section) {
+      return section.name.find(part) != std::string_view::npos;
+    });
+  }
+
   [[nodiscard]] std::vector<std::string_view> names() const {
     std::vector<std::string_view> all(sections_.size());
     std::transform(sections_.begin(), sections_.end(), all.begin(),
@@ -99,15 +105,24 @@ class Sections {
     for (fixed_width::Lines lines = section.start; std::ssize(values) < count;) {
       lines.next_filled();
       const int fields = lines.line().starts_with("%COMMENT") ? 0 : count_fields(lines, width);
-      for (int index = 0; index < fields; ++index) {
+      for (int k = 0; k < fields; ++k) {
         if constexpr (std::is_same_v<Value, std::string_view>) {
-          values.push_back(lines.field(index, width));
+          values.push_back(lines.field(k, width));
         } else {
-          values.push_back(lines.number<Value>(index, width));
+          values.push_back(lines.number<Value>(k, width));
         }
       }
     }
     return values;
+  }
+
+  /// Turns an index that counts from 1, the `entry`th of a section, into one that counts from 0.
+  [[nodiscard]] int index(std::string_view name, std::int64_t entry, std::int64_t value,
+                          std::int64_t count) const {
+    if (value < 1 || value > count) [[unlikely]] {
+      fail(name, "value ", entry + 1, " gives the index ", value, ", outside 1 to ", count);
+    }
+    return static_cast<int>(value - 1);
   }
 
  private:

@@ -8,6 +8,7 @@
 #include "cellfmm/core/error.hpp"
 #include "cellfmm/core/threads.hpp"
 #include "cellfmm/md/atoms.hpp"
+#include "cellfmm/md/cmap_spline.hpp"
 #include "cellfmm/md/connectivity.hpp"
 #include "cellfmm/md/kind_builder.hpp"
 #include "cellfmm/md/system.hpp"
@@ -76,9 +77,10 @@ inline Atoms share_of_tiles(const System& system, const Groups& groups,
     for (const int atom : groups.members(g % per_tile)) {
       atoms.id[i] = tile * system.size() + atom;
       atoms.kind[i] = kinds[atom];
-      atoms.inverse_mass[i] = 1 / system.masses[atom];
+      const bool is_site = system.masses[atom] == 0;
+      atoms.inverse_mass[i] = is_site ? 0 : 1 / system.masses[atom];
       atoms.position[i] = positions[atom] + shift;
-      atoms.velocity[i] = system.velocities.empty() ? Vec3d{} : system.velocities[atom];
+      atoms.velocity[i] = is_site || system.velocities.empty() ? Vec3d{} : system.velocities[atom];
       ++i;
     }
   }
@@ -94,20 +96,29 @@ inline Atoms share_of_tiles(const System& system, const Groups& groups,
 /// tile * system.size() + its index. Forces are zero, and so are velocities if the system has none.
 /// Terms that can do nothing are left out: constrained bonds, the angles that they make rigid, and
 /// those with no force constant. Positions are not constrained: see `Constraints::enforce`.
+/// Massless sites are put where their parents have them.
 inline Model assemble(const System& system, const AssembleOptions& options = {}, Worker rank = {}) {
   validate(system);
   detail::validate_replication(system, options.replicate, rank.count);
   const detail::Groups groups(system);
   const detail::PerAtom<int> partners = detail::find_partners(system);
-  const std::vector<Vec3d> positions = detail::whole_positions(system, partners);
+  std::vector<Vec3d> positions = detail::whole_positions(system, partners);
+  for (const auto& [atoms, type] : system.sites) {
+    positions[atoms[0]] = system.force_field.sites[type].position(
+        positions[atoms[1]], positions[atoms[2]], positions[atoms[3]]);
+  }
 
   Model model;
   Topology& topology = model.topology;
   topology.force_field = system.force_field;
+  for (const Cmap& cmap : system.force_field.cmaps) {
+    topology.cmap_splines.push_back(detail::add_cmap_patches(cmap, topology.cmap_patches));
+  }
   topology.reach = detail::find_reach(system, groups, partners, positions);
   const std::vector<std::int32_t> kinds =
       detail::KindBuilder(system, groups, partners, options.constrain_hydrogens, topology).build();
   topology.atom_count = system.size() * product(options.replicate);
+  topology.site_count = std::ssize(system.sites) * product(options.replicate);
   topology.constraint_count *= product(options.replicate);
 
   model.box = system.box;

@@ -11,8 +11,8 @@ namespace cellfmm {
 /// are never wrapped into the box, so molecules that start whole stay whole.
 struct Atoms {
   std::vector<std::int64_t> id;
-  std::vector<std::int32_t> kind;  ///< Index into `Topology::kinds`.
-  std::vector<double> inverse_mass;
+  std::vector<std::int32_t> kind;    ///< Index into `Topology::kinds`.
+  std::vector<double> inverse_mass;  ///< 0 for a massless site, whose velocity stays zero.
   std::vector<Vec3d> position;
   std::vector<Vec3d> velocity;
   std::vector<Vec3d> force;
@@ -21,6 +21,7 @@ struct Atoms {
   std::int64_t generation = 0;
 
   [[nodiscard]] int size() const { return static_cast<int>(id.size()); }
+  [[nodiscard]] double mass(int i) const { return inverse_mass[i] > 0 ? 1 / inverse_mass[i] : 0; }
 
   /// Calls `visit(array)` for each per-atom array.
   template <class Visit>

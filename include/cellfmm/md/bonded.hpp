@@ -9,14 +9,17 @@
 namespace cellfmm {
 
 struct BondedTallies {
-  Tally bond;
+  Tally bond;  ///< Urey-Bradley terms included.
   Tally angle;
   Tally dihedral;  ///< Proper and periodic improper torsions.
+  Tally improper;  ///< Harmonic impropers.
+  Tally cmap;
 };
 
 inline namespace CELLFMM_ISA {
 
-/// Bonds, angles and torsions. An object serves the one domain that it was made for.
+/// Bonds, angles, torsions, impropers and CMAP. An object serves the one domain that it was made
+/// for.
 template <class Real>
 class BondedForces {
  public:
@@ -28,14 +31,16 @@ class BondedForces {
     using Tallies = typename Terms::Tallies;
     domain.timers().time("bonded", [&] {
       terms_.add_forces(domain, tallies
-                                    ? Tallies{&tallies->bond, &tallies->angle, &tallies->dihedral}
+                                    ? Tallies{&tallies->bond, &tallies->angle, &tallies->dihedral,
+                                              &tallies->improper, &tallies->cmap}
                                     : Tallies{});
     });
   }
 
  private:
-  using Terms = detail::TermSet<Real, detail::HarmonicBondLaw, detail::HarmonicAngleLaw,
-                                detail::TorsionSeriesLaw>;
+  using Terms =
+      detail::TermSet<Real, detail::HarmonicBondLaw, detail::HarmonicAngleLaw,
+                      detail::TorsionSeriesLaw, detail::HarmonicImproperLaw, detail::CmapLaw>;
   Terms terms_;
 };
 

@@ -5,7 +5,7 @@
 #include "cellfmm/core/vec.hpp"
 #include "cellfmm/simd/batch.hpp"
 
-// A geometry measures one coordinate of a row of atoms, from the links between them: link k runs
+// A geometry measures a coordinate of a row of atoms, from the links between them: link k runs
 // from atom k to atom k + 1. `gradient(slope)` turns the derivative of an energy by that coordinate
 // into its derivatives by the links. Each lane holds one row. Where a coordinate has no direction
 // of change (a straight angle, a torsion about one), the gradient is zero.
@@ -84,6 +84,9 @@ struct Dihedral {
         cos(dot(near_normal, far_normal) * inverse_near * inverse_far),
         sin(axis * dot(link[0], far_normal) * inverse_near * inverse_far) {}
 
+  /// From -pi to pi. Where there is no twist to speak of, 0.
+  [[nodiscard]] Batch angle() const { return simd::atan2(sin, cos + Real(1e-30)); }
+
   [[nodiscard]] CELLFMM_INLINE Links<Real, 4> gradient(const Batch& slope) const {
     // Three atoms that are in line to within rounding leave no twist to speak of.
     const auto is_defined = simd::max(inverse_near, inverse_far) < Batch(Real(1e7));
@@ -93,6 +96,23 @@ struct Dihedral {
     const Batch along = -inverse_axis * inverse_axis;
     return {first, first * (dot(link[0], link[1]) * along) + last * (dot(link[2], link[1]) * along),
             last};
+  }
+};
+
+/// The twists about the second and the third link. Its slope has a part for each.
+template <class Real>
+struct DihedralPair {
+  static constexpr int atoms = 5;
+  using Slope = std::array<simd::Batch<Real>, 2>;
+
+  Dihedral<Real> phi, psi;
+
+  CELLFMM_INLINE explicit DihedralPair(const Links<Real, 5>& links)
+      : phi({links[0], links[1], links[2]}), psi({links[1], links[2], links[3]}) {}
+
+  [[nodiscard]] CELLFMM_INLINE Links<Real, 5> gradient(const Slope& slope) const {
+    const Links<Real, 4> a = phi.gradient(slope[0]), b = psi.gradient(slope[1]);
+    return {a[0], a[1] + b[0], a[2] + b[1], b[2]};
   }
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <initializer_list>
 #include <limits>
 #include <numeric>
 #include <span>
@@ -40,6 +41,23 @@ class PerAtom {
   std::vector<T> values_;
 };
 
+/// For each atom, the bonds of some lists that it is in.
+inline PerAtom<const Term<2>*> bonds_by_atom(
+    std::int64_t atoms, std::initializer_list<const std::vector<Term<2>>*> lists) {
+  return {atoms, [&](const auto& add) {
+            for (const auto* list : lists) {
+              for (const Term<2>& bond : *list) {
+                add(bond.atoms[0], &bond);
+                add(bond.atoms[1], &bond);
+              }
+            }
+          }};
+}
+
+inline std::int64_t other_end(const Term<2>& bond, std::int64_t atom) {
+  return bond.atoms[bond.atoms[0] == atom ? 1 : 0];
+}
+
 /// For each atom, those that share a term or an exclusion with it; some more than once.
 inline PerAtom<int> find_partners(const System& system) {
   return {system.size(), [&](const auto& add) {
@@ -59,22 +77,26 @@ inline PerAtom<int> find_partners(const System& system) {
             };
             join_each(system.bonds);
             join_each(system.bonds_to_hydrogen);
+            join_each(system.urey_bradleys);
             join_each(system.angles);
             join_each(system.torsions);
+            join_each(system.impropers);
+            join_each(system.cmaps);
+            join_each(system.sites);
             join_each(system.scaled_pairs);
             std::ranges::for_each(system.exclusions, join);
           }};
 }
 
-/// The sets of atoms that bonds to hydrogen join.
+/// The sets of atoms that bonds to hydrogen join, with the massless sites that they carry.
 class Groups {
  public:
   explicit Groups(const System& system) : group_(system.size()), place_(system.size()) {
     const int n = static_cast<int>(system.size());
-    const PerAtom<int> bonded(n, [&](const auto& add) {
-      for (const Term<2>& bond : system.bonds_to_hydrogen) {
-        add(bond.atoms[0], static_cast<int>(bond.atoms[1]));
-        add(bond.atoms[1], static_cast<int>(bond.atoms[0]));
+    const auto bonded = bonds_by_atom(n, {&system.bonds_to_hydrogen});
+    const PerAtom<int> carried(n, [&](const auto& add) {
+      for (const Term<4>& site : system.sites) {
+        add(site.atoms[1], static_cast<int>(site.atoms[0]));
       }
     });
     // Mass alone would not tell the heavy atom, as it may have been moved to the hydrogens.
@@ -85,7 +107,7 @@ class Groups {
     std::ranges::fill(group_, -1);
     members_.reserve(n);
     for (int seed = 0; seed < n; ++seed) {
-      if (group_[seed] >= 0) {
+      if (group_[seed] >= 0 || system.masses[seed] == 0) {
         continue;
       }
       const auto admit = [&](int atom) {
@@ -96,16 +118,27 @@ class Groups {
       };
       admit(seed);
       for (std::size_t next = begin_.back(); next < members_.size(); ++next) {
-        std::ranges::for_each(bonded[members_[next]], admit);
+        const int atom = members_[next];
+        for (const Term<2>* bond : bonded[atom]) {
+          admit(static_cast<int>(other_end(*bond, atom)));
+        }
+        std::ranges::for_each(carried[atom], admit);
       }
       const std::span found = std::span(members_).subspan(begin_.back());
-      std::ranges::sort(found);
+      std::ranges::sort(found, {}, [&](int atom) {
+        return std::pair{system.masses[atom] == 0, atom};
+      });
       const auto leader = std::ranges::max_element(found, {}, weight);
       std::rotate(found.begin(), leader, leader + 1);
       for (int place = 0; place < std::ssize(found); ++place) {
         place_[found[place]] = place;
       }
       begin_.push_back(static_cast<int>(members_.size()));
+    }
+    for (const auto& [atoms, type] : system.sites) {
+      require(group_[atoms[2]] == group_[atoms[0]] && group_[atoms[3]] == group_[atoms[0]],
+              "the atoms that carry the site ", atoms[0] + 1,
+              " are not joined by bonds to hydrogen");
     }
   }
 
@@ -114,7 +147,7 @@ class Groups {
   [[nodiscard]] int place_of(std::int64_t atom) const { return place_[atom]; }
   [[nodiscard]] int atoms_before(std::int64_t group) const { return begin_[group]; }
 
-  /// The leader, then the others by id.
+  /// The leader, then the other atoms by id, then the sites by id.
   [[nodiscard]] std::span<const int> members(std::int64_t group) const {
     return {members_.data() + begin_[group], members_.data() + begin_[group + 1]};
   }
@@ -182,14 +215,7 @@ inline double find_reach(const System& system, const Groups& groups, const PerAt
   constexpr int most_bonds = 6;
   constexpr double unbonded_margin = 0.1;  // No chain bounds such a pair: this is a guess.
 
-  const PerAtom<const Term<2>*> bonds(system.size(), [&](const auto& add) {
-    for (const auto* list : {&system.bonds, &system.bonds_to_hydrogen}) {
-      for (const Term<2>& bond : *list) {
-        add(bond.atoms[0], &bond);
-        add(bond.atoms[1], &bond);
-      }
-    }
-  });
+  const auto bonds = bonds_by_atom(system.size(), {&system.bonds, &system.bonds_to_hydrogen});
   struct Chain {
     std::int64_t end;
     double length;
@@ -199,7 +225,7 @@ inline double find_reach(const System& system, const Groups& groups, const PerAt
   std::vector<int> chain_to(system.size(), -1);
   const auto extend = [&](const Chain chain) {
     for (const Term<2>* bond : bonds[chain.end]) {
-      const std::int64_t end = bond->atoms[bond->atoms[0] == chain.end ? 1 : 0];
+      const std::int64_t end = other_end(*bond, chain.end);
       const Harmonic& spring = system.force_field.bonds[bond->type];
       if (chain_to[end] < 0 && spring.k > 0) {
         const double length = std::max(spring.rest, norm(position[end] - position[chain.end]));

@@ -39,7 +39,7 @@ class Constraints {
   }
 
   /// Moves all atoms by `dt` ps at their velocities, constrains the new positions, and corrects the
-  /// velocities to match. `dt` is not zero.
+  /// velocities to match. `dt` is not zero. Massless sites stay behind: see `VirtualSites::place`.
   void drift(Atoms& atoms, double dt, Tally* tally = nullptr) {
     if (types_.empty()) {
       cellfmm::drift(atoms, dt);
@@ -91,7 +91,10 @@ class Constraints {
     }
     for (int i = 0; i < size_;) {
       if (const int type = type_of_kind_[atoms.kind[i]]; type < 0) {
-        free_atoms_.push_back(i++);
+        if (atoms.inverse_mass[i] > 0) {
+          free_atoms_.push_back(i);
+        }
+        ++i;
       } else {
         types_[type].leaders.push_back(i);
         i += static_cast<int>(types_[type].masses.size());

@@ -22,15 +22,16 @@ void for_each_atom(const Atoms& atoms, const Visit& visit) {
   });
 }
 
-/// The sum of `term(i)` over the atoms, in an order that the number of threads does not change.
+/// The sum of `term(i)` for i below `count`, in an order that the number of threads does not
+/// change.
 template <class Sum, class Summand>
-Sum sum_over_atoms(const Atoms& atoms, const Summand& term) {
+Sum ordered_sum(int count, const Summand& term) {
   constexpr int pieces = 128;
   std::array<Sum, pieces> parts;
   parallel([&](Worker thread) {
     const Range mine = thread.share(pieces);
     for (int piece = mine.begin; piece < mine.end; ++piece) {
-      const Range share = Worker{piece, pieces}.share(atoms.size());
+      const Range share = Worker{piece, pieces}.share(count);
       Sum part{};
       for (int i = share.begin; i < share.end; ++i) {
         part += term(i);
@@ -43,6 +44,11 @@ Sum sum_over_atoms(const Atoms& atoms, const Summand& term) {
     total += part;
   }
   return total;
+}
+
+template <class Sum, class Summand>
+Sum sum_over_atoms(const Atoms& atoms, const Summand& term) {
+  return ordered_sum<Sum>(atoms.size(), term);
 }
 
 }  // namespace detail
@@ -64,7 +70,7 @@ inline void drift(Atoms& atoms, double dt) {
 /// This rank's share of the kinetic energy, in kJ/mol.
 inline double kinetic_energy(const Atoms& atoms) {
   return 0.5 * detail::sum_over_atoms<double>(
-                   atoms, [&](int i) { return norm2(atoms.velocity[i]) / atoms.inverse_mass[i]; });
+                   atoms, [&](int i) { return norm2(atoms.velocity[i]) * atoms.mass(i); });
 }
 
 }  // namespace cellfmm

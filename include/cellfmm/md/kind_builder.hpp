@@ -54,16 +54,19 @@ struct KindHash {
     mix_types(kind.bonds);
     mix_types(kind.angles);
     mix_types(kind.torsions);
+    mix_types(kind.impropers);
+    mix_types(kind.cmaps);
     mix_types(kind.corrections);
     return hash;
   }
 };
 
 template <int N>
-PerAtom<const Term<N>*> by_anchor(const System& system, const std::vector<Term<N>>& terms) {
+PerAtom<const Term<N>*> by_anchor(const System& system, const std::vector<Term<N>>& terms,
+                                  int place = anchor_place<N>) {
   return {system.size(), [&](const auto& add) {
             for (const Term<N>& term : terms) {
-              add(term.atoms[anchor_place<N>], &term);
+              add(term.atoms[place], &term);
             }
           }};
 }
@@ -87,8 +90,12 @@ class KindBuilder {
         topology_(topology),
         bonds_(by_anchor(system, system.bonds)),
         bonds_to_hydrogen_(by_anchor(system, system.bonds_to_hydrogen)),
+        urey_bradleys_(by_anchor(system, system.urey_bradleys)),
         angles_(by_anchor(system, system.angles)),
         torsions_(by_anchor(system, system.torsions)),
+        impropers_(by_anchor(system, system.impropers)),
+        cmaps_(by_anchor(system, system.cmaps)),
+        sites_(by_anchor(system, system.sites, 0)),
         excluded_(system.size(),
                   [&](const auto& add) {
                     for (const auto& [a, b] : system.exclusions) {
@@ -122,9 +129,12 @@ class KindBuilder {
             leads && !group_.constraints.empty() ? constrained_groups_(group_) : -1;
         kind_.linked = groups_.any_outside(atom, partners_[atom]);
         kind_.skipped = skipped(atom);
+        list_sites(members.first(kind_.group_size));
         list_bonds(atom);
         list_angles(atom);
         list_torsions(atom);
+        list_all(impropers_[atom], kind_.impropers);
+        list_all(cmaps_[atom], kind_.cmaps);
         list_exclusions(atom);
         kinds[atom] = kinds_(kind_);
       }
@@ -148,6 +158,26 @@ class KindBuilder {
     return term;
   }
 
+  template <int N>
+  static void list_all(std::span<const Term<N>* const> terms, std::vector<Term<N>>& list) {
+    list.clear();
+    for (const Term<N>* term : terms) {
+      list.push_back(relative(*term));
+    }
+    std::ranges::sort(list);
+  }
+
+  void list_sites(std::span<const int> members) {
+    kind_.sites.clear();
+    for (const int atom : members) {
+      for (const Term<4>* site : sites_[atom]) {
+        const auto place = [&](int k) { return groups_.place_of(site->atoms[k]); };
+        kind_.sites.push_back(
+            {place(0), {place(1), place(2), place(3)}, system_.force_field.sites[site->type]});
+      }
+    }
+  }
+
   void find_constraints(std::span<const int> members) {
     auto& [masses, constraints] = group_;
     masses.clear();
@@ -156,7 +186,9 @@ class KindBuilder {
       return;
     }
     for (const int atom : members) {
-      masses.push_back(system_.masses[atom]);
+      if (system_.masses[atom] > 0) {
+        masses.push_back(system_.masses[atom]);
+      }
       for (const Term<2>* bond : bonds_to_hydrogen_[atom]) {
         const int a = groups_.place_of(atom), b = groups_.place_of(bond->atoms[1]);
         constraints.push_back(
@@ -226,6 +258,11 @@ class KindBuilder {
     std::ranges::for_each(bonds_[atom], add);
     if (!constrain_) {
       std::ranges::for_each(bonds_to_hydrogen_[atom], add);
+    }
+    for (const Term<2>* spring : urey_bradleys_[atom]) {
+      if (!is_constrained(spring->atoms[0], spring->atoms[1])) {
+        add(spring);
+      }
     }
     std::ranges::sort(kind_.bonds);
   }
@@ -315,8 +352,12 @@ class KindBuilder {
 
   PerAtom<const Term<2>*> bonds_;
   PerAtom<const Term<2>*> bonds_to_hydrogen_;
+  PerAtom<const Term<2>*> urey_bradleys_;
   PerAtom<const Term<3>*> angles_;
   PerAtom<const Term<4>*> torsions_;
+  PerAtom<const Term<4>*> impropers_;
+  PerAtom<const Term<5>*> cmaps_;
+  PerAtom<const Term<4>*> sites_;
   PerAtom<Exclusion> excluded_;
 
   Distinct<AtomKind, std::unordered_map<AtomKind, int, KindHash>> kinds_;

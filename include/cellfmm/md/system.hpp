@@ -24,6 +24,33 @@ struct Torsion {
   double phase = 0;
 };
 
+/// E = k/2 (phi - rest)^2, for a dihedral angle in radians. The difference is taken the short way
+/// round.
+struct Improper {
+  double k = 0;
+  double rest = 0;
+  bool either_hand = false;  ///< Takes |phi| for phi, so that mirror images have one energy.
+};
+
+/// An energy of two dihedral angles in a row (CMAP, of MacKerell, Feig and Brooks 2004): the
+/// periodic bicubic spline through a square grid. Each angle runs from -pi in equal steps.
+struct Cmap {
+  int resolution = 0;
+  std::vector<double> energies;  ///< `resolution` squared; the second angle runs faster.
+};
+
+/// A massless site lies at a + first (b - a) + second (c - a), for its parents a, b and c.
+struct SiteWeights {
+  double first = 0;
+  double second = 0;
+
+  [[nodiscard]] Vec3d position(const Vec3d& a, const Vec3d& b, const Vec3d& c) const {
+    return a + first * (b - a) + second * (c - a);
+  }
+
+  friend bool operator==(const SiteWeights&, const SiteWeights&) = default;
+};
+
 /// E = c12 / r^12 - c6 / r^6.
 struct LjCoefficients {
   double c12 = 0;
@@ -41,9 +68,13 @@ struct ForceField {
   std::vector<Harmonic> bonds;
   std::vector<Harmonic> angles;
   std::vector<Torsion> torsions;
+  std::vector<Improper> impropers;
+  std::vector<Cmap> cmaps;
+  std::vector<SiteWeights> sites;
   std::vector<ScaledPair> scaled_pairs;
   int lj_types = 0;
   std::vector<LjCoefficients> lj;  ///< `lj_types` squared, symmetric.
+  bool is_charmm = false;          ///< Made for Lennard-Jones that is switched off, not cut off.
 };
 
 /// An interaction between N atoms, with an index into its table of parameters.
@@ -70,9 +101,15 @@ struct System {
 
   std::vector<Term<2>> bonds;              ///< Those without hydrogen.
   std::vector<Term<2>> bonds_to_hydrogen;  ///< Rigid water's H-H bond included.
+  std::vector<Term<2>> urey_bradleys;      ///< Springs across angles; their types are bond types.
   std::vector<Term<3>> angles;
   std::vector<Term<4>> torsions;  ///< Proper and periodic improper. The same atoms may recur.
+  std::vector<Term<4>> impropers;
+  std::vector<Term<5>> cmaps;
   std::vector<Term<2>> scaled_pairs;
+
+  /// Each atom of mass 0, then its three parents, which bonds to hydrogen must join.
+  std::vector<Term<4>> sites;
 
   /// Pairs without plain Coulomb and Lennard-Jones forces, each once, the scaled pairs included.
   std::vector<std::array<std::int64_t, 2>> exclusions;

@@ -58,17 +58,14 @@ class TermList {
 
   /// Adds the forces by slot with `forces.add`, and to `Law::parts` tallies if there are any.
   template <class Forces>
-  [[gnu::flatten]] void evaluate(const Vec3<const Real*> offsets, const Forces forces,
-                                 Tally* tallies) const {
+  [[gnu::flatten]] void evaluate(const Topology& topology, const Vec3<const Real*> offsets,
+                                 const Forces forces, Tally* tallies) const {
     for (const Block& block : blocks_) {
       const Links<Real, atoms> links = gather_links(block, offsets);
       const Geometry geometry(links);
-      const auto responses = Law::template evaluate<Real>(
-          geometry, [&](int p) { return simd::load(block.parameters[p].data()); });
-      Batch slope = responses[0].slope;
-      for (int part = 1; part < Law::parts; ++part) {
-        slope += responses[part].slope;
-      }
+      const auto responses = Law::template evaluate<Real>(geometry, Parameters{block, topology});
+      const auto slope =
+          std::apply([](const auto&... part) { return (... + part.slope); }, responses);
       const Links<Real, atoms> gradient = geometry.gradient(slope);
       CELLFMM_UNROLL
       for (int a = 0; a < atoms; ++a) {
@@ -98,6 +95,13 @@ class TermList {
     std::array<std::array<int, lanes>, atoms> slots;
   };
 
+  struct Parameters {
+    const Block& block;
+    const Topology& topology;
+
+    Batch operator()(int k) const { return simd::load(block.parameters[k].data()); }
+  };
+
   static Links<Real, atoms> gather_links(const Block& block, const Vec3<const Real*>& offsets) {
     const auto offset = [&](int a) {
       const int* slots = block.slots[a].data();
@@ -118,16 +122,16 @@ class TermList {
   }
 
   /// Summed block by block, so that long sums are in double precision.
+  template <class Slope>
   static Tally tally(const Block& block, const Links<Real, atoms>& links, const Geometry& geometry,
-                     const Response<Real>& response) {
-    const auto counted = simd::load(block.counted.data()) > Batch(0);
-    const Links<Real, atoms> pull =
-        geometry.gradient(simd::keep_if<Real>(counted, -response.slope));
+                     const Response<Real, Slope>& response) {
+    const Batch counted = simd::load(block.counted.data());
+    const Links<Real, atoms> gradient = geometry.gradient(response.slope);
     simd::OuterSum<Real> virial;
     for (int k = 0; k + 1 < atoms; ++k) {
-      virial.add(links[k], pull[k]);
+      virial.add(links[k] * -counted, gradient[k]);
     }
-    return {simd::sum(simd::keep_if<Real>(counted, response.energy)), virial.total()};
+    return {simd::sum(simd::keep_if<Real>(counted > Batch(0), response.energy)), virial.total()};
   }
 
   std::vector<Block> blocks_;

@@ -50,7 +50,7 @@ class TermSet {
       const Vec3<const Real*> offsets{particles.x.data(), particles.y.data(), particles.z.data()};
       const ForceColumns<Real> forces = particles.forces.claim(thread, share.slots);
       Tally* next = share.tallies.data();
-      ((list<Laws>(share).evaluate(offsets, forces, is_tallied ? next : nullptr),
+      ((list<Laws>(share).evaluate(domain.topology(), offsets, forces, is_tallied ? next : nullptr),
         next += Laws::parts),
        ...);
     });

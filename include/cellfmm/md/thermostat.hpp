@@ -15,10 +15,11 @@
 
 namespace cellfmm {
 
-/// Three for each atom, less the constraints, and less three if the centre of mass is held still.
+/// Three for each atom with a mass, less the constraints, and less three if the centre of mass is
+/// held still.
 inline std::int64_t degrees_of_freedom(const Topology& topology, bool centre_at_rest = true) {
-  return std::max<std::int64_t>(
-      0, 3 * topology.atom_count - topology.constraint_count - (centre_at_rest ? 3 : 0));
+  return std::max<std::int64_t>(0, 3 * (topology.atom_count - topology.site_count) -
+                                       topology.constraint_count - (centre_at_rest ? 3 : 0));
 }
 
 /// The temperature in K at a kinetic energy in kJ/mol; 0 if nothing can move.
@@ -47,7 +48,7 @@ struct Movement {
 template <class Factor>
 double rescale(Atoms& atoms, const Communicator& comm, bool stop_centre, const Factor& factor) {
   const Movement all = comm.sum_members(sum_over_atoms<Movement>(atoms, [&](int i) {
-    const double mass = 1 / atoms.inverse_mass[i];
+    const double mass = atoms.mass(i);
     const Vec3d momentum = mass * atoms.velocity[i];
     return Movement{mass, momentum, dot(momentum, atoms.velocity[i]) / 2};
   }));
@@ -55,7 +56,9 @@ double rescale(Atoms& atoms, const Communicator& comm, bool stop_centre, const F
   const double left = all.kinetic - dot(centre, all.momentum) / 2;
   // Rounding error is not to be scaled up into motion.
   const double scale = left > 1e-12 * all.kinetic ? factor(left) : 1;
-  for_each_atom(atoms, [=, v = atoms.velocity.data()](int i) { v[i] = (v[i] - centre) * scale; });
+  for_each_atom(atoms, [=, v = atoms.velocity.data(), w = atoms.inverse_mass.data()](int i) {
+    v[i] = (v[i] - centre) * (w[i] > 0 ? scale : 0);
+  });
   return scale * scale * left - all.kinetic;
 }
 

@@ -31,10 +31,18 @@ inline void validate_force_field(const ForceField& field) {
   check("bond", field.bonds, harmonic);
   check("angle", field.angles, harmonic);
   check("torsion", field.torsions, [](const Torsion& t) { return all_finite(t.k, t.phase); });
+  check("improper", field.impropers, [](const Improper& i) { return all_finite(i.k, i.rest); });
+  check("CMAP", field.cmaps,
+        [](const Cmap& c) { return std::ranges::all_of(c.energies, all_finite<double>); });
+  check("site", field.sites, [](const SiteWeights& w) { return all_finite(w.first, w.second); });
   check("1-4 pair", field.scaled_pairs,
         [&](const ScaledPair& p) { return all_finite(p.coulomb_scale) && lj(p.lj); });
   check("Lennard-Jones pair", field.lj, lj);
 
+  for (const auto& [resolution, energies] : field.cmaps) {
+    require(resolution > 0 && std::ssize(energies) == std::int64_t{resolution} * resolution,
+            "a CMAP of resolution ", resolution, " has ", energies.size(), " values");
+  }
   require(
       field.lj_types >= 0 && std::ssize(field.lj) == std::int64_t{field.lj_types} * field.lj_types,
       "the Lennard-Jones table has ", field.lj.size(), " entries for ", field.lj_types, " types");
@@ -62,9 +70,7 @@ inline void validate_atoms(const System& system) {
     check_size("velocities", system.velocities);
   }
   for (std::int64_t i = 0; i < n; ++i) {
-    require(system.masses[i] != 0, "atom ", i + 1,
-            " has no mass: massless sites (extra points) are not supported");
-    require(system.masses[i] > 0 && std::isfinite(system.masses[i]), "the mass of atom ", i + 1,
+    require(system.masses[i] >= 0 && std::isfinite(system.masses[i]), "the mass of atom ", i + 1,
             " is ", system.masses[i], ", not a positive number");
     require(std::isfinite(system.charges[i]), "the charge of atom ", i + 1, " is not finite");
     require(is_finite(system.positions[i]), "the position of atom ", i + 1, " is not finite");
@@ -87,10 +93,33 @@ void validate_members(const char* name, std::size_t index, const std::array<std:
   }
 }
 
+/// The sites' atoms must be in range.
+inline void validate_sites(const System& system) {
+  std::vector<bool> is_placed(system.size());
+  for (const auto& [atoms, type] : system.sites) {
+    require(system.masses[atoms[0]] == 0, "atom ", atoms[0] + 1, " is a site but has a mass");
+    require(!is_placed[atoms[0]], "atom ", atoms[0] + 1, " is listed twice as a site");
+    is_placed[atoms[0]] = true;
+    for (int k = 1; k < 4; ++k) {
+      require(system.masses[atoms[k]] > 0, "atom ", atoms[k] + 1,
+              " has no mass, but carries the site ", atoms[0] + 1);
+    }
+  }
+  for (std::int64_t i = 0; i < system.size(); ++i) {
+    require(system.masses[i] > 0 || is_placed[i], "atom ", i + 1,
+            " has no mass, and is not a site that other atoms carry");
+  }
+  for (const Term<2>& bond : system.bonds_to_hydrogen) {
+    for (const std::int64_t atom : bond.atoms) {
+      require(!is_placed[atom], "atom ", atom + 1, " has no mass, but has a bond to hydrogen");
+    }
+  }
+}
+
 }  // namespace detail
 
-/// Throws unless every number is finite, every mass positive and every index in range. Messages
-/// count atoms, terms and types from 1.
+/// Throws unless every number is finite, every mass but a site's positive and every index in range.
+/// Messages count atoms, terms and types from 1.
 inline void validate(const System& system) {
   const ForceField& field = system.force_field;
   detail::validate_force_field(field);
@@ -105,9 +134,14 @@ inline void validate(const System& system) {
   };
   check("bond", system.bonds, field.bonds);
   check("bond to hydrogen", system.bonds_to_hydrogen, field.bonds);
+  check("Urey-Bradley term", system.urey_bradleys, field.bonds);
   check("angle", system.angles, field.angles);
   check("torsion", system.torsions, field.torsions);
+  check("improper", system.impropers, field.impropers);
+  check("CMAP term", system.cmaps, field.cmaps);
   check("1-4 pair", system.scaled_pairs, field.scaled_pairs);
+  check("site", system.sites, field.sites);
+  detail::validate_sites(system);
   for (std::size_t e = 0; e < system.exclusions.size(); ++e) {
     detail::validate_members("exclusion", e, system.exclusions[e], system.size());
   }
