@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <numbers>
 #include <optional>
 #include <span>
 #include <utility>
@@ -13,9 +12,12 @@
 #include "cellfmm/core/instances.hpp"
 #include "cellfmm/core/tally.hpp"
 #include "cellfmm/expansion/m2l.hpp"
+#include "cellfmm/fmm/face_virial.hpp"
 #include "cellfmm/fmm/layout.hpp"
+#include "cellfmm/fmm/tin_foil.hpp"
 #include "cellfmm/fmm/top_collective.hpp"
 #include "cellfmm/fmm/top_grid.hpp"
+#include "cellfmm/fmm/tree_shape.hpp"
 
 namespace cellfmm::inline CELLFMM_ISA {
 
@@ -33,20 +35,40 @@ class FmmTree {
                         const CellGrid& grid, const FmmLayout& layout)
       : comm_(ranks.comm()),
         layout_(validated(layout, grid)),
-        cell_(grid.unit_cell()),
+        shape_{grid.unit_cell(), grid.unit_cell()},
+        periodic_(grid.periodic()),
         stride_(expansion_stride<Real>(layout.order)),
         plan_(make_plan(ranks, decomposition, layout.near_list(grid))),
         leaf_(layout.order),
         collective_(ranks, decomposition, layout.depth, layout.order),
-        top_(cell_, collective_.grid().shape(), grid.periodic(), plan_.near_list(), layout.order) {}
+        top_(make_top()) {}
 
   [[nodiscard]] const FmmLayout& layout() const { return layout_; }
 
-  /// Whether the tree serves a grid with cells of this shape.
+  [[nodiscard]] const TreeShape& shape() const { return shape_; }
+
+  /// Whether the tree serves a grid with cells of this shape exactly.
   [[nodiscard]] bool fits(const CellGrid& grid) const {
-    const Mat3 change = grid.unit_cell() - cell_;
-    return grid.shape() == layout_.cells &&
-           norm(change[0]) + norm(change[1]) + norm(change[2]) < 1e-14;
+    return follows(grid) && TreeShape::same(shape_.cell, shape_.tabulated);
+  }
+
+  /// Adapts the tree to cells whose shape has changed a little; the near list stays. Up to a strain
+  /// e of `most_strain` the top grid's tables are corrected in first order, which changes a term of
+  /// total degree n by about (n + 1)(n + 2) e^2 / 2 of itself. Beyond, they are made anew.
+  void follow(const CellGrid& grid, double most_strain) {
+    if (!follows(grid)) {
+      reshape(shape_.changed_to(grid.unit_cell(), most_strain));
+    }
+  }
+
+  /// Makes this tree what one of the same layout and near list was when it had this `shape()`.
+  CELLFMM_ENTRY void reshape(const TreeShape& shape) {
+    if (std::exchange(shape_, shape).tabulated != shape.tabulated) {
+      top_ = make_top();
+    }
+    top_.set_strain(shape.strain());
+    m2l_.reset();
+    generation_ = -1;
   }
 
   /// All the passes below, for a `Domain` or for `Particles`. Collective.
@@ -149,8 +171,9 @@ class FmmTree {
     const bool with_virial = tally != nullptr && what == Tallied::energy_and_virial;
     particles.timers.time("l2p", [&] {
       Tally tin_foil;
-      const QuadraticPotential extra = tin_foil_term(particles, out.potential != nullptr,
-                                                     tally != nullptr ? &tin_foil : nullptr);
+      const QuadraticPotential extra = detail::tin_foil_term(
+          comm_, particles, plan_.leaves(), layout_.depth, top_multipoles_, stride_,
+          out.potential != nullptr, tally != nullptr ? &tin_foil : nullptr);
       for (Scratch& scratch : scratch_) {
         scratch.tally = {};
       }
@@ -209,16 +232,25 @@ class FmmTree {
     return {block, extents, near};
   }
 
+  [[nodiscard]] TopGrid<Real> make_top() const {
+    return {shape_.tabulated, collective_.grid().shape(), periodic_, plan_.near_list(),
+            layout_.order};
+  }
+
+  [[nodiscard]] bool follows(const CellGrid& grid) const {
+    return grid.shape() == layout_.cells && TreeShape::same(grid.unit_cell(), shape_.cell);
+  }
+
   void prepare(const Particles<Real>& particles) {
-    require(fits(particles.grid), "the cells have changed their shape since the tree was made");
+    require(follows(particles.grid), "the cells have changed their shape since the tree was made");
     if (generation_ != particles.generation || std::ssize(scratch_) != thread_count()) {
       generation_ = particles.generation;
-      plan_.update(particles.cells, particles.subcells, cell_);
+      plan_.update(particles.cells, particles.subcells, shape_.cell);
       multipoles_.assign(plan_.rows() * stride_, 0);  // Empty cells stay so.
       locals_.resize(multipoles_.size());
       if (!plan_.levels().empty() && !m2l_) {
-        shift_.emplace(cell_, layout_.order);
-        m2l_.emplace(cell_, plan_.near_list(), layout_.order);
+        shift_.emplace(shape_.cell, layout_.order);
+        m2l_.emplace(shape_.cell, plan_.near_list(), layout_.order);
         scratch_.clear();
       }
       if (std::ssize(scratch_) != thread_count()) {
@@ -261,43 +293,8 @@ class FmmTree {
         std::span{level.sources}.subspan(first * near, batch.size() * near), {}, level.child_rows};
   }
 
-  /// With three periodic axes the potential has a part that is not harmonic, and so not in the
-  /// expansions: (2 pi / 3V) sum q_j |w - w_j|^2, with each w taken from the centre of its top
-  /// cell.
-  QuadraticPotential tin_foil_term(const Particles<Real>& particles, bool with_constant,
-                                   Tally* tally) const {
-    const CellGrid& grid = particles.grid;
-    if (grid.periodic() != Periodicity{true, true, true}) {
-      return {};
-    }
-    double charge = 0;
-    Vec3d dipole{};
-    for (std::size_t at = 0; at < top_multipoles_.size(); at += stride_) {
-      const Real* m = &top_multipoles_[at];
-      charge += m[0];
-      dipole += {-2.0 * m[real_index(1, 1)], 2.0 * m[imag_index(1, 1)], m[real_index(1, 0)]};
-    }
-    dipole *= std::ldexp(grid.scale(), layout_.depth);
-    double spread = 0;
-    for (const Leaf& leaf :
-         with_constant || tally != nullptr ? plan_.leaves() : std::span<const Leaf>{}) {
-      for (int slot = leaf.slots.begin; slot < leaf.slots.end; ++slot) {
-        spread += particles.charge[slot] *
-                  norm2(leaf.centre * grid.scale() + vec_cast<double>(particles.offset(slot)));
-      }
-    }
-    const double volume = std::pow(grid.scale(), 3) * static_cast<double>(product(grid.shape()));
-    const double k = 2 * std::numbers::pi / (3 * volume);
-    if (tally != nullptr) {
-      tally->energy = k * (charge * spread - (comm_.rank() == 0 ? norm2(dipole) : 0));
-      tally->virial = Mat3::identity() * tally->energy;
-    }
-    return {k * charge, -2 * k * dipole, with_constant ? k * comm_.sum(spread) : 0};
-  }
-
   /// L2P has summed w (x) force inside the top cells. Strain also moves those cells: that leaves
-  /// the top grid's own derivative, and the forces of M2L across their faces times the distance
-  /// between their centres.
+  /// the top grid's own derivative, and that of M2L across their faces.
   void add_virial_between_top_cells(const CellGrid& grid) {
     // The errors of a sum over all particles largely cancel, so it needs fewer terms than forces.
     const int order = std::max(order_ - 2, std::min(order_, 6));
@@ -305,29 +302,13 @@ class FmmTree {
     if (comm_.rank() == 0) {
       scratch_[0].tally.virial += top_.virial(order, top_multipoles_, stride_) * (1 / top_scale);
     }
-    const std::span<const Int3> near = plan_.near_list().offsets();
-    double parent_size = 1;  // In top cells.
+    double parent_size = 1;
     for (const TreePlan::Level& level : plan_.levels()) {
-      const double child_scale = top_scale * parent_size / 2;
+      const detail::FaceVirial<Real> virial{*m2l_,        level,      plan_.near_list().offsets(),
+                                            multipoles(), order,      shape_.cell,
+                                            top_scale,    parent_size};
       for_each_batch(std::span{level.downward}, M2l<Real>::batch, [&](auto batch, Scratch& s) {
-        const TreePlan::Target* targets = &level.targets[batch.data() - level.downward.data()];
-        typename M2l<Real>::Sources sources = sources_of(level, batch);
-        sources.weights = std::span{s.weights}.first(sources.rows.size());
-        for (int axis = 0; axis < 3; ++axis) {
-          for (std::size_t k = 0; k < sources.rows.size(); ++k) {
-            s.weights[k] = static_cast<Real>(-std::nearbyint(
-                targets[k / near.size()].in_top[axis] + near[k % near.size()][axis] * parent_size));
-          }
-          const Vec3d lever = cell_[axis] * (top_scale / 2 / (child_scale * child_scale));
-          m2l_->apply(sources, order, multipoles(), s.tree,
-                      [&](int f, int octant, const Real* local) {
-                        if ((targets[f].led >> octant & 1) != 0) {
-                          const Real* multipole =
-                              multipoles().row(batch[f].children + level.child_rows[octant]);
-                          s.tally.virial += outer(lever, force_on(local, multipole, order));
-                        }
-                      });
-        }
+        s.tally.virial += virial(batch, sources_of(level, batch), s.weights, s.tree);
       });
       parent_size /= 2;
     }
@@ -335,7 +316,8 @@ class FmmTree {
 
   Communicator comm_;
   FmmLayout layout_;
-  Mat3 cell_;
+  TreeShape shape_;
+  Periodicity periodic_;
   std::ptrdiff_t stride_;
   std::vector<HaloExchanger> halos_;  ///< For levels 1 to `depth`.
   TreePlan plan_;

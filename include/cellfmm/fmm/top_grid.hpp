@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstdint>
 #include <functional>
 #include <span>
@@ -72,10 +73,7 @@ class TopGrid {
   /// `expansion_stride<Real>(order)`. Builds its tables when an order is the highest so far.
   CELLFMM_ENTRY Mat3 virial(int order, std::span<const Real> multipoles, int stride) {
     prepare(order, multipoles, stride);
-    if (strain_table_.order() < order) {
-      strain_table_ = {};  // Not both in memory at once.
-      strain_table_ = Table(split_, detail::Summand::strain, order);
-    }
+    tabulate_strain(order);
     const Range lines{0, dft_.waves().count()};
     line_sums_.assign(lines.size(), {});
     parallel([&](Worker thread) {
@@ -92,6 +90,25 @@ class TopGrid {
       }
     }
     return virial;
+  }
+
+  /// From now on `apply` serves the constructor's cell times (1 + `strain`), to first order in that
+  /// symmetric matrix. `virial` keeps the derivative at no strain.
+  CELLFMM_ENTRY void set_strain(const Mat3& strain) {
+    std::array<Real, 6> weights{};
+    for (int c = 0; c < 6; ++c) {
+      const auto [a, b] = detail::strain_components[c];
+      const double weight = a == b ? strain[a][a] : strain[a][b] + strain[b][a];
+      weights[c] = std::abs(weight) < 1e-12 ? 0 : static_cast<Real>(weight);  // Rounding noise.
+    }
+    if (unstrained_.order() < 0) {
+      if (weights == std::array<Real, 6>{}) {
+        return;
+      }
+      unstrained_ = table_;
+      tabulate_strain(table_.order());
+    }
+    table_.extrapolate(unstrained_, strain_table_, weights);
   }
 
  private:
@@ -131,6 +148,13 @@ class TopGrid {
       }
     }
     return {cell, shape, periodic, near, std::is_same_v<Real, float> ? 1e-9 : 1e-16};
+  }
+
+  void tabulate_strain(int order) {
+    if (strain_table_.order() < order) {
+      strain_table_ = {};  // Not both in memory at once.
+      strain_table_ = Table(split_, detail::Summand::strain, order);
+    }
   }
 
   static int columns(int order) { return round_up(coefficient_count(order), width); }
@@ -231,6 +255,7 @@ class TopGrid {
 
   detail::LatticeSplit split_;
   Table table_;
+  Table unstrained_;  ///< Empty until there is a strain.
   Table strain_table_;
   Product product_;
   detail::GridDft<Real> dft_;

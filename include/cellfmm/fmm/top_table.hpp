@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <span>
 
 #include "cellfmm/fmm/top_product.hpp"
 #include "cellfmm/fmm/top_transform.hpp"
@@ -47,6 +48,24 @@ class TopTable {
         }
       });
     }
+  }
+
+  /// Becomes `base` plus each component of `slopes` times its weight. All three have one order.
+  void extrapolate(const TopTable& base, const TopTable& slopes, std::span<const Real> weights) {
+    const std::size_t size = table_size();
+    parallel([&](Worker worker) {
+      const Range blocks = worker.share(values_.size() / size);
+      for (int block = blocks.begin; block < blocks.end; ++block) {
+        Real* out = &values_[offset(block, 0)];
+        std::copy_n(base.at(block, 0), size, out);
+        for (int c = 0; c < slopes.components_; ++c) {
+          const Real* slope = slopes.at(block, c);
+          for (std::size_t k = 0; weights[c] != 0 && k < size; k += width) {
+            simd::add_to(out + k, simd::load(slope + k) * weights[c]);
+          }
+        }
+      }
+    });
   }
 
   /// Degree n is stored times this to the power n, which keeps all within the range of float.

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
-#include <cstdint>
+#include <cstddef>
+#include <cstring>
 #include <functional>
 #include <limits>
 #include <optional>
@@ -12,91 +14,104 @@
 #include <vector>
 
 #include "cellfmm/cells/bounds.hpp"
-#include "cellfmm/comm/halo_exchanger.hpp"
 #include "cellfmm/comm/migration.hpp"
 #include "cellfmm/core/instances.hpp"
-#include "cellfmm/core/units.hpp"
 #include "cellfmm/md/assemble.hpp"
-#include "cellfmm/md/motion.hpp"
-#include "cellfmm/md/slot_index.hpp"
-#include "cellfmm/md/step_plan.hpp"
+#include "cellfmm/md/domain_state.hpp"
+#include "cellfmm/md/group_sweep.hpp"
+#include "cellfmm/md/slot_view.hpp"
 
 namespace cellfmm {
 
 /// One rank's part of an MD system: its atoms in double precision, and a copy of them in `Real`,
-/// sorted by cell and with a halo, for the force terms to work on.
+/// sorted by cell and with a halo, for the force terms to work on (see `SlotView`).
 ///
-/// A step calls `update`, then each term's `add_forces`, then `collect_forces`. Terms address atoms
-/// by slot, and plan anew whenever `generation` has changed.
+/// A step calls `update`, then each term's `add_forces`, then `collect_forces`.
 template <class Real>
-class Domain {
+class Domain : public SlotView<Real> {
  public:
+  using SlotView<Real>::cells, SlotView<Real>::particles, SlotView<Real>::timers,
+      SlotView<Real>::topology;
+
   /// Takes the atoms as they are spread over the ranks, in whole groups. Collective.
-  CELLFMM_ENTRY Domain(const Communicator& comm, Model model, const StepPlan& plan)
-      : plan_(plan),
-        topology_(std::move(model.topology)),
+  ///
+  /// To go on exactly where another domain was, pass its `state()`, with the atoms at its
+  /// `sorted_positions()`. Then `repeat` the terms, which makes their lists, move the atoms to
+  /// where they were, and `repeat` again.
+  CELLFMM_ENTRY Domain(const Communicator& comm, Model model, const StepPlan& plan,
+                       const std::optional<DomainState>& resumed = {})
+      : SlotView<Real>(std::move(model.topology)),
+        plan_(plan),
         box_(model.box.completed()),
         atoms_(std::move(model.atoms)),
         ranks_(comm, {plan.fmm.ranks.x, plan.fmm.ranks.y, plan.fmm.ranks.z}),
         decomposition_(plan.fmm.cells, plan.fmm.ranks, box_.is_periodic),
-        migration_(comm) {
+        migration_(comm),
+        state_(resumed ? *resumed : first_state()) {
     require(box_.periodic_axes() % 3 == 0,
             "MD needs a box that is periodic along all axes or none");
     require(plan.cutoff > 0 || box_.periodic_axes() == 0, "a periodic box needs a cutoff");
-    double mass = 0;
-    for (const int kind : atoms_.kind) {
-      mass += topology_.kinds[kind].mass;
-    }
-    motion_ = {plan, comm.sum(mass)};
     resort();
     check();
+    state_ = resumed.value_or(state_);
   }
 
   /// Brings the force terms' copy up to date with `atoms()`, and sets its forces to zero. When the
   /// atoms have moved far enough, it first migrates and sorts them. Collective.
   void update() {
-    if (motion_.sort_due()) {
+    if (sort_due()) {
       resort();
     } else {
-      refresh();
+      refresh(true);
     }
   }
+
+  /// `update` for an inner step of r-RESPA: it never sorts, and the step needs no global sum.
+  /// Faults wait for the next `update`.
+  void update_in_place() { refresh(false); }
 
   /// `update`, with a sort now. Call it after moving atoms by more than a time step would.
   CELLFMM_ENTRY void resort() {
     timers().time("sort", [&] { sort(); });
-    refresh();
+    refresh(true);
+  }
+
+  /// The same in a periodic box that now has these vectors. The number of cells and the near list
+  /// stay, so a tree must `follow` a change of shape, and a large change needs a new plan.
+  void resort(const Mat3& box_vectors) {
+    box_.vectors = box_vectors;
+    resort();
   }
 
   /// Overwrites `atoms().force` with the sum of what the terms added. Throws on all ranks if the
   /// positions, or the previous step's forces, show that the run has blown up. Collective.
   CELLFMM_ENTRY void collect_forces() {
+    Particles<Real>& p = particles();
     timers().time("halo", [&] {
-      particles_.forces.reduce();
+      p.forces.reduce();
       if (cross_rank() == CrossRank::returned) {
-        const ForceColumns<Real> f = particles_.forces.total();
-        const auto column = [&](Real* values) { return std::span(values, slot_count()); };
+        const ForceColumns<Real> f = p.forces.total();
+        const auto column = [&](Real* values) { return std::span(values, this->slot_count()); };
         halo_->scatter(cells(), std::plus{}, column(f.x), column(f.y), column(f.z));
       }
-      if (std::exchange(particles_.rider_waits, false)) {
-        particles_.rider = {comm().sum(particles_.rider.sum), comm().max(particles_.rider.max)};
+      if (std::exchange(p.rider_waits, false)) {
+        p.rider = {comm().sum(p.rider.sum), comm().max(p.rider.max)};
       }
     });
-    if (!motion_.record(particles_.rider)) {
+    if (measures_motion_ && !state_.motion.record(p.rider)) {
       check();
     }
     timers().time("copy", [&] { read_forces(); });
   }
 
-  /// Evaluates the last step's positions again, with the terms that `add_forces()` adds, and
-  /// without changing when the next sort is due. Collective.
+  /// Evaluates the present positions in the last step's cells, with the terms that `add_forces()`
+  /// adds, and without changing when the next sort is due. Collective.
   template <class AddForces>
   void repeat(const AddForces& add_forces) {
-    const detail::Motion motion = motion_;
-    refresh();
+    update_in_place();
     add_forces();
     collect_forces();
-    motion_ = motion;
+    check();
   }
 
   /// Throws, on all ranks, a fault that any has recorded. Call it before using results. Collective.
@@ -110,10 +125,13 @@ class Domain {
     }
   }
 
+  /// Whether this rank has recorded one. A caller with a global sum of its own can put this in it,
+  /// and `check` only if any rank has.
+  [[nodiscard]] bool has_fault() const { return !fault_.empty(); }
+
   /// Positions and velocities may be changed; the order and the number of atoms may not.
   [[nodiscard]] Atoms& atoms() { return atoms_; }
   [[nodiscard]] const Atoms& atoms() const { return atoms_; }
-  [[nodiscard]] const Topology& topology() const { return topology_; }
   [[nodiscard]] const Box& box() const { return box_; }
   [[nodiscard]] const StepPlan& plan() const { return plan_; }
   [[nodiscard]] CrossRank cross_rank() const { return plan_.fmm.cross_rank; }
@@ -121,107 +139,93 @@ class Domain {
   [[nodiscard]] const ProcessGrid<3>& process_grid() const { return ranks_; }
   [[nodiscard]] const Decomposition& decomposition() const { return decomposition_; }
   [[nodiscard]] const NearList& near_list() const { return near_; }
-  [[nodiscard]] Timers& timers() { return particles_.timers; }
 
   /// Whether the next `update` will sort, which is when errors are largest.
-  [[nodiscard]] bool sort_due() const { return motion_.sort_due(); }
+  [[nodiscard]] bool sort_due() const { return state_.motion.sort_due(); }
 
-  // The view by slot. Threads add forces to `particles().forces.claim(worker, slots)`.
-  [[nodiscard]] Particles<Real>& particles() { return particles_; }
-  [[nodiscard]] const Particles<Real>& particles() const { return particles_; }
-  [[nodiscard]] const CellList& cells() const { return particles_.cells; }
-  [[nodiscard]] std::int64_t generation() const { return particles_.generation; }
-  [[nodiscard]] int slot_count() const { return cells().slot_count(); }
+  [[nodiscard]] const DomainState& state() const { return state_; }
 
-  /// The slot of each of `atoms()`; rising.
-  [[nodiscard]] std::span<const int> owned_slots() const { return owned_slots_; }
-  [[nodiscard]] bool owns(int slot) const { return cell_data_[cell_of_[slot]].owned; }
-  [[nodiscard]] std::int64_t id(int slot) const { return ids_[slot]; }
-  [[nodiscard]] const AtomKind& kind(int slot) const { return topology_.kinds[kinds_[slot]]; }
+  /// Where `atoms()` were at the last sort.
+  [[nodiscard]] std::span<const Vec3d> sorted_positions() const { return sorted_positions_; }
 
-  /// The centre of a slot's cell, from the middle of the rank's block. It holds until the next
-  /// sort. A separation keeps its digits as `Real(centre(b) - centre(a))` plus the difference of
-  /// `particles().offset`.
-  [[nodiscard]] const Vec3d& centre(int slot) const { return cell_data_[cell_of_[slot]].centre; }
-  [[nodiscard]] Vec3d position(int slot) const {
-    return centre(slot) + vec_cast<double>(particles_.offset(slot));
+  /// A grid with the shape of cell that the plan and the near list were made for.
+  [[nodiscard]] CellGrid planned_grid() const {
+    return box_.periodic_axes() == 0
+               ? particles().grid
+               : CellGrid{Box::triclinic(state_.planned_box), plan_.fmm.cells};
   }
 
-  /// The slot of the image of atom `id(slot) + relative_id` that shares a group, a term or an
-  /// exclusion with `slot`. It is -1 if that lies beyond the halo, which for an owned slot means
-  /// that a molecule has been torn apart.
-  [[nodiscard]] int find(int slot, std::int64_t relative_id) const {
-    const std::int64_t wanted = id(slot) + relative_id;
-    const int leader = slot - place_in_group_[slot];
-    for (int mate = leader; mate < leader + kind(leader).group_size; ++mate) {
-      if (id(mate) == wanted) {
-        return mate;
-      }
-    }
-    int nearest = -1;
-    double least = link_limit_ * link_limit_;
-    const Vec3d here = position(slot);
-    linked_.for_each_slot(wanted, [&](int other) {
-      if (const double r2 = norm2(position(other) - here); r2 < least) {
-        least = r2;
-        nearest = other;
-      }
-    });
-    return nearest;
-  }
+  /// Gives the system back, for a domain with another plan.
+  [[nodiscard]] Model release() && { return {this->take_topology(), box_, std::move(atoms_)}; }
 
  private:
-  struct CellData {
-    Vec3d centre;
-    bool owned;
-  };
+  [[nodiscard]] DomainState first_state() const {
+    double mass = 0;
+    for (const int kind : atoms_.kind) {
+      mass += topology().kinds[kind].mass;
+    }
+    return {.planned_box = box_.vectors, .motion = {plan_, comm().sum(mass)}};
+  }
 
-  /// Calls `visit(atoms of the group, their mean position)`.
+  /// Calls `visit(atoms of the group, where their mean position falls)`, on all threads.
   template <class Visit>
-  void for_each_group(const Visit& visit) const {
-    for (int first = 0; first < atoms_.size();) {
-      const Range group{first, first + topology_.kinds[atoms_.kind[first]].group_size};
-      Vec3d sum{};
-      for (; first < group.end; ++first) {
-        sum += atoms_.position[first];
-      }
-      visit(group, sum * (1.0 / group.size()));
+  void locate_groups(const Visit& visit) const {
+    parallel([&](Worker worker) {
+      for_each_group(topology(), atoms_, worker, [&](Range group) {
+        visit(group, particles().grid.locate(mean_position(atoms_, group)));
+      });
+    });
+  }
+
+  /// Of the largest group on any rank. Throws a fault, or a position that cannot be sorted.
+  double group_diameter() {
+    std::vector<double> radii2(thread_count());
+    parallel([&](Worker worker) {
+      double radius2 = 0;
+      for_each_group(topology(), atoms_, worker, [&](Range group) {
+        const Vec3d mean = mean_position(atoms_, group);
+        for (int i = group.begin; i < group.end; ++i) {
+          radius2 = std::max(radius2, norm2(atoms_.position[i] - mean));
+        }
+        if (!(norm2(mean) < detail::farthest * detail::farthest)) [[unlikely]] {
+          fault(message("atom ", atoms_.id[group.begin] + 1, " is at ", mean,
+                        ", which is not a usable position"));
+        }
+      });
+      radii2[worker.index] = radius2;
+    });
+    std::array most{std::ranges::max(radii2), has_fault() ? 1.0 : 0.0};
+    comm().max(std::span<double>{most});
+    if (most[1] > 0) {
+      check();
+    }
+    return 2 * std::sqrt(most[0]);
+  }
+
+  /// Without a box, the grid follows the atoms.
+  void fit_grid() {
+    Bounds bounds{box_};
+    if (box_.periodic_axes() == 0) {
+      for_each_group(topology(), atoms_, {},
+                     [&](Range group) { bounds.include(mean_position(atoms_, group)); });
+      bounds.merge(comm());
+      // Its cells are cubes that only grow, so that the operators and the accuracy hold.
+      state_.open_edge = std::max(state_.open_edge, bounds.least_open_edge(plan_.fmm.cells));
+    }
+    particles().grid = bounds.grid(plan_.fmm.cells, state_.open_edge);
+    if (!halo_) {
+      near_ = plan_.fmm.near_list(planned_grid());
     }
   }
 
-  /// Sets the grid and the halo. Without a box, the grid follows the atoms.
-  void fit_grid() {
-    Bounds bounds{box_};
-    double radius2 = 0;
-    for_each_group([&](Range group, const Vec3d& mean) {
-      bounds.include(mean);
-      for (int i = group.begin; i < group.end; ++i) {
-        radius2 = std::max(radius2, norm2(atoms_.position[i] - mean));
-      }
-      if (!(norm2(mean) < detail::farthest * detail::farthest)) {
-        fault(message("atom ", atoms_.id[group.begin] + 1, " is at ", mean,
-                      ", which is not a usable position"));
-      }
-    });
-    check();
-    bounds.merge(comm());
-    const double diameter = 2 * std::sqrt(comm().max(radius2));
-    // Cells of an open grid are cubes that only grow, so that the operators and the accuracy hold.
-    open_edge_ = std::max(open_edge_, bounds.least_open_edge(plan_.fmm.cells));
-    const CellGrid& grid = particles_.grid = bounds.grid(plan_.fmm.cells, open_edge_);
-    if (!halo_) {
-      near_ = plan_.fmm.near_list(grid);
-    }
+  void fit_halo(double diameter) {
+    const CellGrid& grid = particles().grid;
     const double list_radius = plan_.cutoff > 0 ? plan_.cutoff + plan_.skin : 2 * detail::farthest;
     const Int3 pairs = grid.cells_within(list_radius + diameter);
-    const Int3 terms = grid.cells_within(topology_.reach > 0 ? topology_.reach + diameter : 0);
+    const Int3 terms = grid.cells_within(topology().reach > 0 ? topology().reach + diameter : 0);
     HaloWidths widths;
-    link_limit_ = detail::farthest;
     for (int axis = 0; axis < 3; ++axis) {
       widths.above[axis] = std::max({near_.reach()[axis], pairs[axis], terms[axis]});
-      if (box_.is_periodic[axis]) {
-        link_limit_ = std::min(link_limit_, face_distance(box_.vectors, axis) / 2);
-      }
     }
     // Each pair is taken once, by the rank whose atom is the lower along z.
     widths.below = widths.above;
@@ -233,143 +237,106 @@ class Domain {
     }
   }
 
-  void sort() {
-    fit_grid();
-    const CellGrid& grid = particles_.grid;
-    if (comm().size() > 1) {
-      owned_slots_.resize(atoms_.size());  // Borrowed for the destinations.
-      for_each_group([&](Range group, const Vec3d& mean) {
-        std::fill_n(&owned_slots_[group.begin], group.size(),
-                    ranks_.rank_at(decomposition_.owner(grid.locate(mean).cell)));
-      });
-      migration_.plan(owned_slots_);
-      atoms_.for_each_array([&](auto& array) { migration_.move(array); });
-    }
-    std::vector<Int3> cell_of_atom(atoms_.size());
-    resize_snugly(origins_, atoms_.size());
-    for_each_group([&](Range group, const Vec3d& mean) {
-      const CellGrid::Place place = grid.locate(mean);
-      std::fill_n(&cell_of_atom[group.begin], group.size(), place.cell);
-      std::fill_n(&origins_[group.begin], group.size(), place.centre);
+  void migrate() {
+    std::vector<int> destinations(atoms_.size());
+    locate_groups([&](Range group, const CellGrid::Place& place) {
+      std::fill_n(&destinations[group.begin], group.size(),
+                  ranks_.rank_at(decomposition_.owner(place.cell)));
     });
-    particles_.cells.build(cell_of_atom, *halo_);
-    particles_.adopt_cells();
-    reorder_atoms();
-    describe_slots();
-    motion_.restart();
+    migration_.plan(destinations);
+    atoms_.for_each_array([&](auto& array) { migration_.move(array); });
   }
 
-  /// Puts the atoms in the order of their slots.
-  void reorder_atoms() {
-    resize_snugly(cell_of_, slot_count());  // Borrowed for the atom in each slot.
-    for (int i = 0; i < atoms_.size(); ++i) {
-      cell_of_[cells().slot_of()[i]] = i;
+  void sort() {
+    const double diameter = group_diameter();
+    fit_grid();
+    fit_halo(diameter);
+    if (comm().size() > 1) {
+      migrate();
     }
-    owned_slots_.clear();
-    cells().block().for_each([&](const Int3& cell) {
-      const Range slots = cells().slots(cell);
-      for (int slot = slots.begin; slot < slots.end; ++slot) {
-        owned_slots_.push_back(slot);
+    std::vector<Int3> cell_of_atom(atoms_.size());
+    resize_snugly(sorted_offsets_, atoms_.size());
+    locate_groups([&](Range group, const CellGrid::Place& place) {
+      for (int i = group.begin; i < group.end; ++i) {
+        cell_of_atom[i] = place.cell;
+        sorted_offsets_[i] = vec_cast<Real>(atoms_.position[i] - place.centre);
       }
     });
-    const auto reorder = [&](auto& array) {
-      const auto old = array;
-      parallel([&](Worker worker) {
-        const Range mine = worker.share(atoms_.size());
+    particles().cells.build(cell_of_atom, *halo_);
+    reorder_atoms(this->assign_slots(atoms_));
+    this->describe_slots(atoms_, box_, *halo_);
+    state_.motion.restart();
+  }
+
+  /// Atom i becomes the one that was at `from[i]`. Fills `sorted_positions_`, and uses it as
+  /// scratch before that.
+  void reorder_atoms(std::span<const int> from) {
+    resize_snugly(sorted_positions_, atoms_.size());
+    std::byte* const scratch = std::as_writable_bytes(std::span{sorted_positions_}).data();
+    parallel([&](Worker worker) {
+      const Range mine = worker.share(atoms_.size());
+      const auto reorder = [&]<class T>(std::vector<T>& array) {
+        static_assert(sizeof(T) <= sizeof(Vec3d));
         for (int i = mine.begin; i < mine.end; ++i) {
-          array[i] = old[cell_of_[owned_slots_[i]]];
+          std::memcpy(scratch + i * sizeof(T), &array[from[i]], sizeof(T));
         }
-      });
-    };
-    atoms_.for_each_array(reorder);
-    reorder(origins_);
+        barrier();
+        std::copy_n(scratch + mine.begin * sizeof(T), mine.size() * sizeof(T),
+                    std::as_writable_bytes(std::span{array}.subspan(mine.begin)).data());
+        barrier();
+      };
+      atoms_.for_each_array(reorder);
+      reorder(sorted_offsets_);
+      std::copy_n(atoms_.position.data() + mine.begin, mine.size(),
+                  sorted_positions_.data() + mine.begin);
+    });
     ++atoms_.generation;
   }
 
-  /// Fills all that is kept by slot and holds until the next sort.
-  void describe_slots() {
-    resize_snugly(ids_, slot_count());
-    resize_snugly(kinds_, slot_count());
-    resize_snugly(place_in_group_, slot_count());
-    resize_snugly(sorted_offsets_, atoms_.size());
-    for (int i = 0; i < atoms_.size(); ++i) {
-      ids_[owned_slots_[i]] = atoms_.id[i];
-      kinds_[owned_slots_[i]] = atoms_.kind[i];
-      sorted_offsets_[i] = vec_cast<float>(atoms_.position[i] - origins_[i]);
-    }
-    halo_->gather(cells(), ids_);
-    halo_->gather(cells(), kinds_);
-
-    const CellBox& block = cells().block();
-    const Vec3d middle = vec_cast<double>(block.lo + block.hi - Int3{1, 1, 1}) * 0.5;
-    cell_data_.clear();
-    cells().extent().for_each([&](const Int3& cell) {
-      std::fill_n(cell_of_.data() + cells().tag(cell), cells().na_per_cell(cell),
-                  cell_data_.size());
-      cell_data_.push_back(
-          {(vec_cast<double>(cell) - middle) * particles_.grid.edges(), block.contains(cell)});
-    });
-
-    std::size_t linked = 0;
-    const double unit_charge = std::sqrt(units::coulomb);
-    for (int slot = 0; slot < slot_count(); ++slot) {
-      const AtomKind& k = kind(slot);
-      particles_.charge[slot] = static_cast<Real>(k.charge * unit_charge);
-      particles_.skipped[slot] = static_cast<std::uint8_t>(k.skipped);
-      place_in_group_[slot] = k.group_size > 0 ? 0 : place_in_group_[slot - 1] + 1;
-      linked += k.linked ? 1 : 0;
-    }
-    linked_.reset(linked);
-    for (int slot = 0; linked > 0 && slot < slot_count(); ++slot) {
-      if (kind(slot).linked) {
-        linked_.insert(id(slot), slot);
-      }
-    }
-  }
-
-  CELLFMM_ENTRY void refresh() {
+  CELLFMM_ENTRY void refresh(bool measures_motion) {
+    Particles<Real>& p = particles();
+    p.rider_waits = measures_motion_ = measures_motion;
     timers().time("copy", [&] {
       write_positions();
-      particles_.forces.reset(slot_count());
+      p.forces.reset(this->slot_count());
     });
-    timers().time("halo",
-                  [&] { halo_->gather(cells(), particles_.x, particles_.y, particles_.z); });
+    timers().time("halo", [&] { halo_->gather(cells(), p.x, p.y, p.z); });
   }
 
   /// Also measures how far the atoms have moved since the sort.
   void write_positions() {
     moves_.assign(thread_count(), Rider{});
-    const double limit = motion_.blow_up_limit();
+    const double limit = state_.motion.blow_up_limit();
+    const std::span<const int> slots = this->owned_slots();
     parallel([&](Worker worker) {
       const Range mine = worker.share(atoms_.size());
       Rider move;
       for (int i = mine.begin; i < mine.end; ++i) {
-        Vec3d offset = atoms_.position[i] - origins_[i];
-        const double moved2 = norm2(offset - vec_cast<double>(sorted_offsets_[i]));
-        if (moved2 < limit * limit) [[likely]] {
-          move = {move.sum + moved2 * topology_.kinds[atoms_.kind[i]].mass,
+        Vec3d moved = atoms_.position[i] - sorted_positions_[i];
+        if (const double moved2 = norm2(moved); moved2 < limit * limit) [[likely]] {
+          move = {move.sum + moved2 * topology().kinds[atoms_.kind[i]].mass,
                   std::max(move.max, moved2)};
         } else {
           fault(detail::blow_up(atoms_.id[i], "has moved further than one step can take it"));
-          offset = vec_cast<double>(sorted_offsets_[i]);
+          moved = {};
         }
-        particles_.set_offset(owned_slots_[i], vec_cast<Real>(offset));
+        particles().set_offset(slots[i], sorted_offsets_[i] + vec_cast<Real>(moved));
       }
       moves_[worker.index] = move;
     });
-    Rider& total = particles_.rider = {0, fault_.empty() ? 0 : std::numeric_limits<double>::max()};
+    Rider& total = particles().rider = {0, has_fault() ? std::numeric_limits<double>::max() : 0};
     for (const Rider& move : moves_) {
       total = {total.sum + move.sum, std::max(total.max, move.max)};
     }
-    particles_.rider_waits = true;
   }
 
   void read_forces() {
-    const ForceColumns<Real> forces = particles_.forces.total();
+    const ForceColumns<Real> forces = particles().forces.total();
+    const std::span<const int> slots = this->owned_slots();
     parallel([&](Worker worker) {
       const Range mine = worker.share(atoms_.size());
       for (int i = mine.begin; i < mine.end; ++i) {
-        atoms_.force[i] = vec_cast<double>(forces[owned_slots_[i]]);
+        atoms_.force[i] = vec_cast<double>(forces[slots[i]]);
         if (!(norm2(atoms_.force[i]) < std::numeric_limits<double>::max())) [[unlikely]] {
           fault(detail::blow_up(atoms_.id[i], "feels a force that is not finite"));
         }
@@ -378,34 +345,22 @@ class Domain {
   }
 
   StepPlan plan_;
-  Topology topology_;
   Box box_;
   Atoms atoms_;
   ProcessGrid<3> ranks_;
   Decomposition decomposition_;
   Migration migration_;
+  DomainState state_;
   NearList near_;
   HaloWidths widths_;
   std::optional<HaloExchanger> halo_;
-  Particles<Real> particles_;
-  detail::Motion motion_;
   std::string fault_;
-  double open_edge_ = least_md_edge;
-  double link_limit_ = 0;
+  bool measures_motion_ = true;  ///< In the present step.
 
-  // By atom.
-  std::vector<int> owned_slots_;
-  std::vector<Vec3d> origins_;  ///< The centre of the image of its cell in which the atom lies.
-  std::vector<Vec3<float>> sorted_offsets_;
+  // By atom, as of the last sort.
+  std::vector<Vec3d> sorted_positions_;
+  std::vector<Vec3<Real>> sorted_offsets_;  ///< From the centre of the atom's image of its cell.
 
-  // By slot.
-  std::vector<std::int64_t> ids_;
-  std::vector<std::int32_t> kinds_;
-  std::vector<std::uint8_t> place_in_group_;
-  std::vector<int> cell_of_;
-
-  std::vector<CellData> cell_data_;
-  detail::SlotIndex linked_;
   std::vector<Rider> moves_;
 };
 

@@ -47,6 +47,17 @@ class Motion {
   /// No atom of a sound run gets this far by the next step: it is 100 km/s at 2 fs.
   [[nodiscard]] double blow_up_limit() const { return largest_ + 0.2; }
 
+  /// As `DomainState::for_each_field`.
+  template <class Visit>
+  void for_each_field(const Visit& visit) {
+    visit("mean_move_limit", mean_limit_);
+    visit("largest_move_limit", largest_limit_);
+    visit("mass", mass_);
+    visit("mean_moved", mean_);
+    visit("largest_moved", largest_);
+    visit("sort_due", sort_due_);
+  }
+
  private:
   double mean_limit_ = 0;
   double largest_limit_ = 0;

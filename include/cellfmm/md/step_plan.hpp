@@ -22,6 +22,24 @@ struct StepPlan {
   /// time: as an RMS along one axis, weighted by mass, and for any one atom.
   double mean_move = 0.016;
   double largest_move = 0.2;
+
+  /// As `DomainState::for_each_field`.
+  template <class Visit>
+  void for_each_field(const Visit& visit) {
+    visit("cells", fmm.cells);
+    visit("depth", fmm.depth);
+    visit("order", fmm.order);
+    visit("separation", fmm.separation);
+    visit("near_ratio", fmm.near_ratio);
+    visit("ranks", fmm.ranks);
+    visit("cross_rank", fmm.cross_rank);
+    visit("share_top", fmm.share_top);
+    visit("force_error", force_error);
+    visit("cutoff", cutoff);
+    visit("skin", skin);
+    visit("mean_move", mean_move);
+    visit("largest_move", largest_move);
+  }
 };
 
 }  // namespace cellfmm
