@@ -54,6 +54,8 @@ function(cellfmm_add_topic topic)
   target_link_libraries(${target} PRIVATE cellfmm_test_main)
   # One translation unit, so that the templates are compiled once for the topic.
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  # The kernels are in cellfmm_instances; the cases themselves take longer to optimise than to run.
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
   # GCC takes the files of a unity build for headers, where anonymous namespaces would be a fault.
   target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 

@@ -71,6 +71,7 @@ class Subcells {
     }
   }
 
+  void clear() { nodes_.clear(); }
   [[nodiscard]] bool empty() const { return nodes_.empty(); }
 
   /// Level by level. The first `roots()` are the cells of the extent, in order.

@@ -90,6 +90,29 @@ struct Box {
     return box;
   }
 
+  /// `completed`, with periodic vectors as short and as near to right angles as the lattice has.
+  [[nodiscard]] Box reduced() const {
+    Box box = completed();
+    for (bool shortened = true; shortened;) {
+      shortened = false;
+      for (int axis = 0; axis < 3; ++axis) {
+        Vec3d& v = box.vectors[axis];
+        const Vec3d a = box.vectors[(axis + 1) % 3];
+        const Vec3d b = box.vectors[(axis + 2) % 3];
+        // Open vectors are normal to the others, so they never help.
+        for (const Vec3d& other : {a, b, a + b, a - b}) {
+          const bool in_lattice = other == a || other == b || periodic_axes() == 3;
+          const Vec3d trial = v - std::nearbyint(dot(v, other) / norm2(other)) * other;
+          if (in_lattice && norm2(trial) < 0.999 * norm2(v)) {
+            v = trial;
+            shortened = true;
+          }
+        }
+      }
+    }
+    return box;
+  }
+
   friend bool operator==(const Box&, const Box&) = default;
 };
 

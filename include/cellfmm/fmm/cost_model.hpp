@@ -21,10 +21,12 @@ struct CostModel {
   int near_cells = 27;
   bool rectangular = true;
 
+  /// Whether crowded cells are split, and the far field is summed again with two degrees fewer.
+  bool self_checking = false;
+
   /// The direct sum, for each particle.
   [[nodiscard]] double near_field() const {
-    const double partners = per_cell * near_cells / 2;
-    return (std::is_same_v<Real, float> ? 17.0 : 19.0) * (partners + 20) + 25.0 * near_cells +
+    return pair * (per_cell * near_cells / 2 + 20) + 25.0 * near_cells +
            500.0 * near_cells / (per_cell + 1);
   }
 
@@ -41,34 +43,69 @@ struct CostModel {
     return products * size * (size + 20) + 2.5 * size * size;
   }
 
+  /// The count at which a cell's pairs cost as much as the operators of eight children would.
+  [[nodiscard]] int crowded(int order) const {
+    const double children = 8 * with_check(order, [&](int p) { return tree_cell(p); });
+    return static_cast<int>(std::sqrt(children / (pair * near_cells / 2 * 7 / 8))) + 16;
+  }
+
   /// Also sets `layout.share_top` to what is quicker.
   double total(FmmLayout& layout) const {
     const Int3 block = largest_block(layout.cells, layout.ranks);
     const auto cells = static_cast<double>(product(layout.cells));
-    const double share = static_cast<double>(product(block)) / cells;
     const double occupied = std::min(1.0, 1.5 * particles / (per_cell + 1) / cells);
+    // Where most cells are empty, the busiest rank may have all that are not.
+    const double share =
+        std::min(1.0, static_cast<double>(product(block)) / cells / std::sqrt(occupied));
     const auto ranks = static_cast<double>(product(layout.ranks));
     const double row = coefficient_count(layout.order);
-    double cost = particles * share * (near_field() + leaves(layout.order)) +
-                  static_cast<double>(product(block + Int3{2, 2, 2})) * (300 + 4 * row);
+    const double cell = with_check(layout.order, [&](int p) { return tree_cell(p); });
+    const auto with_halo = [&](const Int3& own, const Int3& all, int width) {
+      double count = 1;
+      for (int axis = 0; axis < 3; ++axis) {
+        count *=
+            std::min(own[axis] + 2 * width, periodic[axis] ? 2 * width + all[axis] : all[axis]);
+      }
+      return count;
+    };
+    const double extent = with_halo(block, layout.cells, near_cells > 27 ? 2 : 1);
+    double cost = extent * (self_checking ? 1500 + 12 * row : 300 + 4 * row);
+
+    CostModel leaf = *this;
+    double each = 0;
+    if (self_checking && per_cell > crowded(layout.order)) {
+      leaf.per_cell = 0.45 * crowded(layout.order);
+      each = 1.6 * cell / leaf.per_cell + 150 * std::log2(per_cell / leaf.per_cell);
+      cost += particles * std::min(extent / cells / occupied, 27.0) * leaf.leaves(layout.order) / 3;
+    }
+    each += leaf.near_field() + with_check(layout.order, [&](int p) { return leaf.leaves(p); });
+    cost += particles * share * each;
+
     for (int level = 1; level <= layout.depth; ++level) {
-      const Int3 parents =
-          largest_block(layout.cells / (2 << (layout.depth - level)), layout.ranks);
+      const Int3 all = layout.cells / (2 << (layout.depth - level));
+      const Int3 parents = largest_block(all, layout.ranks);
       const auto children = static_cast<double>(8 * product(parents));
-      const double halo = static_cast<double>(8 * product(parents + Int3{2, 2, 2})) - children;
-      cost += children * occupied * tree_cell(layout.order) + halo * row * (ranks > 1 ? sent : 10) +
+      const double halo = 8 * with_halo(parents, all, 1) - children;
+      cost += (children * occupied + 32) * cell + halo * row * (ranks > 1 ? sent : 10) +
               (ranks > 1 ? 3 * latency : 0);
     }
     const Int3 top = layout.cells / (1 << layout.depth);
-    const double whole = top_grid_work(top, periodic, layout.order);
+    const double whole =
+        with_check(layout.order, [&](int p) { return top_grid_work(top, periodic, p); });
     const double collective =
         ranks > 1 ? static_cast<double>(product(top)) * row * sent + latency * std::log2(ranks) : 0;
-    const double shared = whole * (0.1 + 0.9 / std::min<double>(ranks, top.z / 2 + 1)) + collective;
+    const double shared = whole * (0.1 + 0.9 / std::min<double>(ranks, top.z)) + collective;
     layout.share_top = ranks > 1 && ranks <= most_sharing_ranks && shared < whole;
     return cost + collective + (layout.share_top ? shared : whole);
   }
 
  private:
+  template <class Cost>
+  [[nodiscard]] double with_check(int order, const Cost& cost) const {
+    return cost(order) + (self_checking && order > 2 ? cost(order - 2) : 0);
+  }
+
+  static constexpr double pair = std::is_same_v<Real, float> ? 19 : 25;
   static constexpr double sent = 25;      ///< For each number in a message.
   static constexpr double latency = 1e5;  ///< For each round of messages.
   /// Beyond one node a second collective costs more than this model knows.

@@ -63,6 +63,24 @@ class ErrorModel {
     return 0;
   }
 
+  /// A sum can check itself against the same sum with this many degrees fewer. One would not do, as
+  /// symmetry can make every other degree vanish.
+  static constexpr int checked_degrees = 2;
+  static constexpr int least_checked_order = 5;
+
+  /// A bound on the error of a sum over what its last `checked_degrees` contributed: the rest of a
+  /// geometric series for the worst pair, with a margin that grows as fewer charges average out.
+  [[nodiscard]] double tail(double charges) const {
+    const double ratio = std::pow(std::min(convergence_, 0.95), checked_degrees);
+    return ratio / (1 - ratio) * (1.5 + 30 / std::sqrt(charges + 1));
+  }
+
+  /// As `order_for`, for a sum that must pass that check.
+  [[nodiscard]] int checked_order_for(double allowed, double charges, int highest) const {
+    const int order = order_for(allowed / tail(charges), highest - checked_degrees);
+    return order > 0 ? std::max(order + checked_degrees, least_checked_order) : 0;
+  }
+
   /// The factor by which a term shrinks from one degree to the next, for the worst pair.
   [[nodiscard]] double convergence() const { return convergence_; }
 

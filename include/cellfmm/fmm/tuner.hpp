@@ -26,6 +26,8 @@ struct TuningInput {
   double overhang = 0;    ///< How far charges lie outside their cells, in effect.
   double least_edge = 0;  ///< Of a cell, unless the box is shorter.
   int ranks = 1;
+  /// Whether crowded cells will be split, and each sum checked against one of lower order.
+  bool self_checking = false;
 
   friend bool operator==(const TuningInput&, const TuningInput&) = default;
 };
@@ -39,6 +41,7 @@ class Tuner {
   struct Result {
     FmmLayout layout;
     double open_edge = 0;  ///< The edge of a cell along open axes.
+    int crowded = 0;       ///< The count above which a cell is better split.
     double cost = std::numeric_limits<double>::infinity();
     double error = std::numeric_limits<double>::infinity();  ///< Modelled, over what is allowed.
   };
@@ -97,7 +100,7 @@ class Tuner {
   /// Whether the near field alone would cost more than the best layout so far.
   [[nodiscard]] bool too_coarse(double edge) const {
     const double per_cell = std::min(input_.particles, input_.density * std::pow(0.7 * edge, 3));
-    return best_.error <= 1 &&
+    return best_.error <= 1 && !input_.self_checking &&
            CostModel<Real>{.per_cell = per_cell}.near_field() * input_.particles / input_.ranks >
                best_.cost;
   }
@@ -138,8 +141,8 @@ class Tuner {
     CostModel<Real> costs{box.is_periodic, input_.particles,
                           std::min(input_.particles, input_.density * h * h * h), 0,
                           is_rectangular(grid.edges())};
-    // Tiny systems in a periodic box still feel all their images.
-    const double allowed = input_.allowed * h * h / std::sqrt(std::max(costs.per_cell, 1.0));
+    costs.self_checking = input_.self_checking;
+    const double per_cell = costs.per_cell;
     for (const double ratio :
          std::span{near_ratios}.first(choices_.order ? 1 : near_ratios.size())) {
       layout.near_ratio = ratio;
@@ -150,14 +153,26 @@ class Tuner {
       if (std::exchange(costs.near_cells, near.size()) == near.size()) {
         continue;
       }
+      // Splitting leaves cells of some tens of particles, however many they had.
+      costs.per_cell = input_.self_checking ? std::min(per_cell, 30.0) : per_cell;
       if (best_.error <= 1 && costs.near_field() * input_.particles / input_.ranks > best_.cost) {
         return;
       }
-      const ErrorModel errors{grid.unit_cell(), near, input_.overhang / h};
+      // Tiny systems in a periodic box still feel all their images.
+      const double leaf =
+          h * std::cbrt(input_.self_checking ? std::min(1.0, 100 / (per_cell + 1)) : 1);
+      const double in_leaf = std::max(per_cell * std::pow(leaf / h, 3), 1.0);
+      const double allowed = input_.allowed * leaf * leaf / std::sqrt(in_leaf);
+      const ErrorModel errors{grid.unit_cell(), near, input_.overhang / leaf};
       // The last orders are kept for the correction that follows from measuring the error.
-      layout.order = choices_.order.value_or(errors.order_for(allowed, max_order<Real> - 3));
+      const int highest = max_order<Real> - 3;
+      layout.order = choices_.order.value_or(
+          input_.self_checking ? errors.checked_order_for(allowed, input_.particles, highest)
+                               : errors.order_for(allowed, highest));
       if (layout.order > 0) {
+        costs.per_cell = per_cell;
         trial.error = errors.error(layout.order) / allowed;
+        trial.crowded = costs.crowded(layout.order);
         trial.cost = costs.total(layout);
         if (std::pair{std::max(trial.error, 1.0), trial.cost} <
             std::pair{std::max(best_.error, 1.0), best_.cost}) {

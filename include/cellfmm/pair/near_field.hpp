@@ -34,6 +34,9 @@ inline namespace CELLFMM_ISA {
 template <class Real, bool Guarded = false>
 class NearField {
  public:
+  /// In cells. Beyond it, rounding changes a pair's force by at most 60 units in the last place.
+  static constexpr double close_distance = 1.0 / 32;
+
   /// Adds to `particles.forces`, and this rank's share to `tally`. Sends nothing. `near` and
   /// `cross_rank` may change only with a sort.
   CELLFMM_ENTRY void add_forces(Particles<Real>& particles, const NearList& near,
@@ -93,9 +96,6 @@ class NearField {
   using Packed = detail::Packed<Real>;
   static constexpr int lanes = simd::width<Real>;
   static constexpr int job_bytes = 20000;
-
-  /// In cells. Beyond it, rounding changes a pair's force by at most 60 units in the last place.
-  static constexpr double close_distance = 1.0 / 32;
 
   struct Thread {
     AlignedVector<Real> packed;

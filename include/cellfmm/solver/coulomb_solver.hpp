@@ -1,0 +1,391 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstdint>
+#include <limits>
+#include <numbers>
+#include <optional>
+#include <string>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "cellfmm/core/instances.hpp"
+#include "cellfmm/fmm/sampled_error.hpp"
+#include "cellfmm/pair/near_field.hpp"
+#include "cellfmm/solver/arranger.hpp"
+#include "cellfmm/solver/far_field.hpp"
+#include "cellfmm/solver/local_scales.hpp"
+#include "cellfmm/solver/pair_fixes.hpp"
+
+namespace cellfmm::inline CELLFMM_ISA {
+
+/// Ewald's answer in one call: Coulomb forces, potentials, energy and virial in any box, to a
+/// tolerance, with a Coulomb constant of 1. `Real` is the precision of the kernels; the caller's
+/// arrays may have either.
+///
+/// Each solve chooses its cells from its own input, and checks the far field against the same sum
+/// with two degrees fewer, raising the order until that shows the tolerance to be met. What the
+/// solver keeps between solves saves time and never changes a result.
+///
+/// Every call but `box` and `timers` is collective. A bad input throws the same `Error` on all
+/// ranks, and leaves the solver usable.
+template <class Real = double>
+class CoulombSolver {
+ public:
+  CELLFMM_ENTRY CoulombSolver(const Communicator& comm, const Box& box,
+                              const SolverOptions& options = {})
+      : comm_(comm),
+        options_(options),
+        tolerance_(options.tolerance.value_or(std::is_same_v<Real, float> ? 1e-4 : 1e-6)),
+        sorted_(comm),
+        fixes_(comm) {
+    comm_.require_same(
+        message(options.tolerance.value_or(-1), ' ', options.force_error.value_or(-1), ' ',
+                options.vacuum, ' ', options.layout.text()),
+        "the solver's options");
+    require(!options.tolerance || !options.force_error,
+            "give a tolerance or a force error, not both");
+    require(tolerance_ >= least_tolerance<Real> && tolerance_ < 1, "a tolerance of ", tolerance_,
+            " is out of reach: it must be below 1, and at least ", least_tolerance<float>,
+            " in single precision or ", least_tolerance<double>, " in double");
+    require(options.force_error.value_or(1) > 0 && std::isfinite(options.force_error.value_or(1)),
+            "the force error must be positive");
+    set_box(box);
+  }
+
+  /// For the solves that follow. A change of size alone costs nothing; one of shape, new operators.
+  CELLFMM_ENTRY void set_box(const Box& box) {
+    Box reduced;
+    comm_.together([&] { reduced = box.reduced(); });
+    comm_.require_same(std::string(reinterpret_cast<const char*>(&reduced.vectors), sizeof(Mat3)) +
+                           message(box.is_periodic[0], box.is_periodic[1], box.is_periodic[2]),
+                       "the box");
+    box_ = box;
+    reduced_ = reduced;
+    stage_ = Stage::nothing;
+  }
+
+  [[nodiscard]] const Box& box() const { return box_; }
+
+  /// The time that this rank has spent, by phase.
+  [[nodiscard]] Timers& timers() { return sorted_.particles().timers; }
+
+  CELLFMM_ENTRY SolverResult solve(const SolverInput& input, const SolverOutput& output) {
+    begin(input, output);
+    complete();
+    return deliver(
+        output, [&](int i) { return detail::FieldValue{near_[i]} += far_[i]; },
+        Tally{near_tally_} += far_tally_);
+  }
+
+  /// The part of `solve` that is summed pair by pair, the caller's scaled pairs included. Where the
+  /// one part ends and the other begins depends on the cells, and so is not smooth in the
+  /// positions.
+  CELLFMM_ENTRY SolverResult near(const SolverInput& input, const SolverOutput& output) {
+    begin(input, output);
+    return deliver(
+        output, [&](int i) { return near_[i]; }, near_tally_);
+  }
+
+  /// What `solve` has more than the last call of `near`, which must have asked for as much.
+  CELLFMM_ENTRY SolverResult far(const SolverOutput& output) {
+    require(stage_ != Stage::nothing, "far() must follow near()");
+    const Wanted before = wanted_;
+    read_wishes(output);
+    const Wanted now = std::exchange(wanted_, before);
+    require(now.potentials <= before.potentials && now.energy <= before.energy &&
+                now.virial <= before.virial,
+            "far() asks for more than near() did");
+    if (stage_ == Stage::near) {
+      complete();
+    }
+    return deliver(
+        output, [&](int i) { return far_[i]; }, far_tally_);
+  }
+
+  /// The RMS force error of the last solve against a plain Ewald or direct sum, on about `samples`
+  /// charges. It takes time in proportion to the charges times the samples.
+  CELLFMM_ENTRY double measure_error(std::int64_t samples = 200) const {
+    require(stage_ == Stage::complete, "there is no finished solve to measure");
+    const std::size_t count = intake_.charge_count;
+    return sampled_force_error(
+        comm_, reduced_, std::span{intake_.positions}.first(count),
+        std::span{intake_.charges}.first(count), samples,
+        {.accuracy = std::is_same_v<Real, float> ? 1e-8 : 1e-14, .vacuum = options_.vacuum},
+        [&](int i) { return intake_.first_charge[comm_.rank()] + i; },
+        [&](int i) {
+          const Vec3d scaling = scaling_.empty() ? Vec3d{} : scaling_[i];
+          return intake_.charges[i] * (near_[i].field + far_[i].field - scaling);
+        });
+  }
+
+ private:
+  enum class Stage { nothing, near, complete };
+
+  /// By any rank.
+  struct Wanted {
+    bool potentials = false;
+    bool energy = false;
+    bool virial = false;
+  };
+
+  void read_wishes(const SolverOutput& out) {
+    const std::size_t charges = intake_.charge_count;
+    const std::size_t probes = intake_.size() - charges;
+    const auto fits = [](const auto& array, std::size_t size) {
+      return !array.given() || array.size() == size;
+    };
+    std::array<std::int64_t, 4> flags{
+        out.potentials.given() || out.probe_potentials.given(), out.energy || out.virial,
+        out.virial,
+        !(fits(out.forces, charges) && fits(out.potentials, charges) &&
+          fits(out.probe_fields, probes) && fits(out.probe_potentials, probes))};
+    comm_.max(std::span<std::int64_t>{flags});
+    require(flags[3] == 0, "an output array does not have the length of its input");
+    wanted_ = {flags[0] != 0, flags[1] != 0, flags[2] != 0};
+  }
+
+  void begin(const SolverInput& input, const SolverOutput& output) {
+    stage_ = Stage::nothing;
+    timers().time("input", [&] {
+      bounds_ = intake_.read(comm_, reduced_, input);
+      read_wishes(output);
+      fixes_.read(intake_, input);
+      census_ = take_census(comm_, *bounds_, intake_.size(),
+                            [&](std::int64_t i) { return intake_.positions[i]; });
+      to_mean_.clear();
+      reach_ = intake_.totals.grouped == 0
+                   ? 0
+                   : detail::find_group_means(comm_, reduced_, intake_, input.groups,
+                                              0.6 / std::cbrt(census_.density), to_mean_);
+    });
+    near_field(1);
+    stage_ = Stage::near;
+  }
+
+  /// Chooses cells for an error `caution` times smaller than expected, sorts, and sums the pairs.
+  void near_field(double caution) {
+    timers().time("sort", [&] {
+      // In a liquid the RMS force is about twice that between neighbours at the mean spacing.
+      const double typical = 2 * std::pow(census_.density, 2.0 / 3);
+      const double allowed = options_.force_error && intake_.totals.squares > 0
+                                 ? std::clamp(*options_.force_error / intake_.mean_square(),
+                                              least_tolerance<Real> * typical / 10, typical)
+                                 : tolerance_ * typical;
+      const detail::Arrangement arrangement =
+          arranger_.arrange(census_, *bounds_, allowed / caution, reach_, options_.layout);
+      sorted_.sort(intake_, to_mean_, arrangement);
+      result_ = {.layout = arrangement.layout,
+                 .near_cells = sorted_.near_list().size(),
+                 .refinements = sorted_.refinements()};
+    });
+    Particles<Real>& particles = sorted_.particles();
+    Tally tally;
+    timers().time("near field", [&] {
+      particles.forces.reset(particles.cells.slot_count(), wanted_.potentials);
+      kernel_.add_forces(particles, sorted_.near_list(), result_.layout.cross_rank,
+                         wanted_.energy ? &tally : nullptr);
+      particles.forces.reduce();
+    });
+    timers().time("output", [&] {
+      if (result_.layout.cross_rank == CrossRank::returned) {
+        sorted_.return_halo();
+      }
+      sorted_.bring_home(particles.forces.total(), near_);
+    });
+    timers().time("single pairs", [&] {
+      kernel_.for_each_close_pair([&](const ClosePair& pair) {
+        fixes_.add_missing(sorted_.number(pair.first), sorted_.number(pair.second));
+      });
+      tally = in_callers_units(tally);
+      fixes_.apply(intake_, reduced_, near_, scaling_, tally);
+      near_tally_ = comm_.sum_members(tally);
+    });
+  }
+
+  /// Finds the far part. If no order will do, starts again with more near cells; the far part then
+  /// also holds what that changes in the near part, which the caller may have already.
+  void complete() {
+    stage_ = Stage::nothing;
+    if (!far_field()) {
+      const std::vector<detail::FieldValue> first = near_;
+      const Tally first_tally = near_tally_;
+      near_field(1000);
+      require(far_field(), "the accuracy that was asked for is out of reach for these charges",
+              std::is_same_v<Real, float> ? " in single precision" : "");
+      for (std::size_t i = 0; i < first.size(); ++i) {
+        far_[i] += {near_[i].field - first[i].field, near_[i].potential - first[i].potential};
+      }
+      far_tally_ +=
+          {near_tally_.energy - first_tally.energy, near_tally_.virial - first_tally.virial};
+      near_ = first;
+      near_tally_ = first_tally;
+    }
+    stage_ = Stage::complete;
+  }
+
+  /// Returns false if the highest order does not meet the tolerance.
+  bool far_field() {
+    const detail::LocalScales scales = timers().time("error check", [&] {
+      return detail::measure_local_scales(comm_, intake_, sorted_,
+                                          NearField<Real, true>::close_distance);
+    });
+    const CellGrid& grid = sorted_.particles().grid;
+    const ErrorModel model{grid.unit_cell(), sorted_.near_list(),
+                           0.7 * reach_ / sorted_.length_unit() / grid.scale()};
+    const double tail = model.tail(intake_.totals.charges);
+    int& order = result_.layout.order;
+    if (!options_.layout.order) {
+      far_.clear();
+      const double allowed = allowed_errors(scales).forces;
+      order =
+          model.checked_order_for(allowed / scales.series, intake_.totals.charges, max_order<Real>);
+      order = scales.series == 0 ? ErrorModel::least_checked_order
+              : order > 0        ? order
+                                 : max_order<Real>;
+    }
+    while (true) {
+      const Tally tally = far_field_.evaluate(sorted_, result_.layout,
+                                              {.energy = wanted_.energy, .virial = wanted_.virial},
+                                              wanted_.potentials);
+      timers().time("output", [&] { sorted_.bring_home(far_field_.result(), far_); });
+      far_tally_ = comm_.sum_members(in_callers_units(tally));
+      add_vacuum_term();
+      const detail::Squares allowed = allowed_errors(scales);
+      if (options_.layout.order) {
+        return true;
+      }
+      require(scales.rounding <= 0.9 * allowed.forces,
+              "the accuracy that was asked for is out of reach for these charges: rounding alone "
+              "gives a "
+              "force error of about ",
+              scales.rounding, ", where ", allowed.forces, " is allowed",
+              std::is_same_v<Real, float> ? "; use double precision" : "");
+      const detail::Squares last = root_means(
+          timers().time("error check", [&] { return far_field_.last_terms(comm_, sorted_); }));
+      result_.error_bound = std::hypot(tail * last.forces, scales.rounding);
+      const auto over = [&](double terms, double limit) {
+        return terms == 0 ? 0 : tail * terms / limit;
+      };
+      const double excess = std::max(
+          {over(last.forces, std::sqrt(std::pow(allowed.forces, 2) - std::pow(scales.rounding, 2))),
+           over(last.potentials, allowed.potentials),
+           over(last.probe_fields, allowed.probe_fields)});
+      require(!std::isnan(excess), "the charges or their distances span too wide a range");
+      if (excess <= 1 || order == max_order<Real>) {
+        return excess <= 1;
+      }
+      const double degrees = std::log(excess) / -std::log(std::min(model.convergence(), 0.9));
+      order = static_cast<int>(std::min<double>(order + std::ceil(degrees), max_order<Real>));
+    }
+  }
+
+  /// The RMS errors allowed, judged by the near part and by the far part if there is one yet.
+  detail::Squares allowed_errors(const detail::LocalScales& scales) {
+    detail::Squares squares;
+    timers().time("error check", [&] {
+      for (int i = 0; i < intake_.size(); ++i) {
+        squares.add(intake_.charges[i], i >= intake_.charge_count,
+                    far_.empty() ? near_[i] : detail::FieldValue{near_[i]} += far_[i]);
+      }
+    });
+    const detail::Squares rms = root_means(comm_.sum_members(squares));
+    require(std::isfinite(rms.forces + rms.potentials + rms.probe_fields),
+            "the charges or their distances span too wide a range");
+    const double scale = result_.force_scale = std::max(rms.forces, scales.floor);
+    const double relative =
+        options_.force_error && scale > 0 ? *options_.force_error / scale : tolerance_;
+    const double field = scale > 0 ? scale / std::sqrt(intake_.mean_square()) : 0;
+    // Potentials may cancel as forces do; those between neighbours give their floor.
+    const double potential = std::sqrt(scales.floor);
+    return {relative * scale, 5 * relative * std::max(rms.potentials, potential),
+            relative * std::max(rms.probe_fields, field)};
+  }
+
+  [[nodiscard]] detail::Squares root_means(const detail::Squares& s) const {
+    const auto over = [](double sum, double count) {
+      return std::sqrt(sum / std::max(count, 1.0));
+    };
+    const detail::Intake::Totals& n = intake_.totals;
+    return {over(s.forces, n.charges), over(s.potentials, n.charges + n.probes),
+            over(s.probe_fields, n.probes)};
+  }
+
+  [[nodiscard]] Tally in_callers_units(const Tally& tally) const {
+    const double unit = sorted_.charge_unit() * sorted_.charge_unit() / sorted_.length_unit();
+    return {tally.energy * unit, tally.virial * unit};
+  }
+
+  /// The surface term of de Leeuw, Perram and Smith.
+  void add_vacuum_term() {
+    if (options_.vacuum && reduced_.periodic_axes() == 3) {
+      const Vec3d& dipole = intake_.totals.dipole;
+      const Vec3d field = dipole * (-4 * std::numbers::pi / (3 * reduced_.volume()));
+      for (int i = 0; i < intake_.size(); ++i) {
+        far_[i] += {field, -dot(field, intake_.positions[i])};
+      }
+      const double energy = -dot(dipole, field) / 2;
+      far_tally_ += {energy, outer(dipole, field) + Mat3::identity() * energy};
+    }
+  }
+
+  template <class Value>
+  SolverResult deliver(const SolverOutput& out, const Value& value_at, const Tally& tally) {
+    timers().time("output", [&] {
+      parallel([&](Worker worker) {
+        const Range mine = worker.share(intake_.size());
+        for (int i = mine.begin; i < mine.end; ++i) {
+          const detail::FieldValue value = value_at(i);
+          const bool is_probe = i >= intake_.charge_count;
+          const int k = is_probe ? i - intake_.charge_count : i;
+          if (const MutableVectors& vectors = is_probe ? out.probe_fields : out.forces;
+              vectors.given()) {
+            vectors.set(k, value.field * (is_probe ? 1 : intake_.charges[i]));
+          }
+          if (const MutableNumbers& numbers = is_probe ? out.probe_potentials : out.potentials;
+              numbers.given()) {
+            numbers.set(k, value.potential);
+          }
+        }
+      });
+    });
+    SolverResult result = result_;
+    result.energy = wanted_.energy ? tally.energy : 0;
+    result.virial = wanted_.virial ? symmetrised(tally.virial) : Mat3{};
+    return result;
+  }
+
+  Communicator comm_;
+  SolverOptions options_;
+  double tolerance_;
+  Box box_;
+  Box reduced_;
+
+  // What the present solve has come to.
+  Stage stage_ = Stage::nothing;
+  Wanted wanted_;
+  detail::Intake intake_;
+  std::optional<Bounds> bounds_;
+  TuningInput census_;
+  std::vector<Vec3d> to_mean_;
+  double reach_ = 0;  ///< Of the groups.
+  SolverResult result_;
+  std::vector<detail::FieldValue> near_;
+  std::vector<detail::FieldValue> far_;
+  std::vector<Vec3d> scaling_;
+  Tally near_tally_;
+  Tally far_tally_;
+
+  detail::Arranger<Real> arranger_;
+  detail::SortedCharges<Real> sorted_;
+  detail::PairFixes fixes_;
+  NearField<Real, true> kernel_;
+  detail::FarField<Real> far_field_;
+};
+
+CELLFMM_INSTANCES(CoulombSolver);
+
+}  // namespace cellfmm::inline CELLFMM_ISA

@@ -1,0 +1,182 @@
+#include <cstdlib>
+
+#include "solver/harness.hpp"
+
+namespace cellfmm::test {
+namespace {
+
+enum class Pattern { liquid, gas, crystal, one_sign, clusters, plane, line, one_ion, count };
+
+Box random_box(Random& random) {
+  Mat3 vectors = Mat3::diagonal(Vec3d{1, 1, 1} + uniform_vector(random));
+  if (random.uniform() < 0.15) {
+    vectors[static_cast<int>(random.uniform() * 3) % 3] *= 12;
+  }
+  if (random.uniform() < 0.4) {
+    vectors[1] += (random.uniform() - 0.5) * vectors[0] * (norm(vectors[1]) / norm(vectors[0]));
+    vectors[2] += Vec3d{random.uniform() - 0.5, random.uniform() - 0.5, 0};
+  }
+  Box box = Box::triclinic(vectors * std::pow(10, 6 * random.uniform() - 3));
+  if (random.uniform() < 0.65) {
+    for (bool& periodic : box.is_periodic) {
+      periodic = random.uniform() < 0.45;
+    }
+  }
+  return box;
+}
+
+Charges random_charges(const Box& box, Pattern pattern, int count, Random& random) {
+  const auto seed = static_cast<std::uint64_t>(random.uniform() * 1e9);
+  if (pattern == Pattern::liquid) {
+    return liquid(box, 100 + count / 3, seed);
+  }
+  Charges charges = gas(box, count, seed);
+  if (pattern == Pattern::crystal) {  // With ions on the faces and corners of many grids of cells.
+    const int n = 2 * std::max(1, static_cast<int>(std::cbrt(count) / 2));
+    charges = {box};
+    CellBox{{0, 0, 0}, {n, n, n}}.for_each([&](const Int3& site) {
+      charges.add(vec_cast<double>(site) / n * box.vectors, parity(site.x + site.y + site.z));
+    });
+  }
+  const Vec3d centre = uniform_vector(random);
+  for (int i = 0; i < charges.size(); ++i) {
+    Vec3d f = uniform_vector(random);
+    if (pattern == Pattern::one_sign) {
+      charges.values[i] = 0.5 + f.x;
+    } else if (pattern == Pattern::one_ion) {
+      charges.values[i] *= i == 0 ? 1 : 0.01;
+    } else if (pattern == Pattern::clusters) {
+      f = (i % 3 == 0 ? Vec3d{} : centre) + 0.1 * std::pow(f.x, 2) * random.normal_vector();
+      charges.positions[i] = f * box.vectors;
+    } else if (pattern == Pattern::plane || pattern == Pattern::line) {
+      f = {(i + f.x / 2) / charges.size(), pattern == Pattern::plane ? f.y : 0.5, 0};
+      charges.positions[i] = f * box.vectors;
+    }
+  }
+  if (box.periodic_axes() % 3 != 0 && charges.size() > 0) {
+    double net = 0;
+    for (const double value : charges.values) {
+      net += value;
+    }
+    charges.values.back() -= net;
+  }
+  return charges;
+}
+
+TEST_CASE("random boxes, boundaries, counts and patterns meet the tolerance", "[mpi]") {
+  // Each number of ranks draws cases of its own. The variable is for a longer hunt by hand.
+  const char* more = std::getenv("CELLFMM_PROPERTY_CASES");
+  const int cases = more != nullptr ? std::stoi(more) : world().size() == 1 ? 64 : 16;
+  for (int k = 0; k < cases; ++k) {
+    Random random({.seed = static_cast<std::uint64_t>(world().size()), .id = k});
+    const auto pattern = static_cast<Pattern>(k % static_cast<int>(Pattern::count));
+    const int count = random.uniform() < 0.3
+                          ? static_cast<int>(6 * random.uniform())
+                          : static_cast<int>(20 * std::pow(60, random.uniform()));
+    const Charges charges = random_charges(random_box(random), pattern, count, random);
+    const bool single = random.uniform() < 0.3;
+    const double tolerance = std::pow(10, -3 - random.uniform() * (single ? 2 : 8));
+    INFO("case " << k << ": pattern " << static_cast<int>(pattern) << ", " << charges.size()
+                 << " charges, " << charges.box.periodic_axes() << " periodic axes, tolerance "
+                 << tolerance << (single ? ", single" : ""));
+    const Answer answer = single ? solve_all<float>(charges, {.tolerance = tolerance})
+                                 : solve_all<double>(charges, {.tolerance = tolerance});
+    const FmmLayout& layout = answer.report.layout;
+    INFO("cells " << layout.cells << ", depth " << layout.depth << ", order " << layout.order
+                  << ", " << answer.report.near_cells << " near");
+    check_answer(charges, answer, exact(charges, {.accuracy = std::max(1e-15, tolerance / 1e4)}),
+                 tolerance);
+  }
+}
+
+TEST_CASE("on liquids the error is not far below the tolerance") {
+  Random random({.seed = 7});
+  for (const Box& box : {Box::periodic({3, 3, 3}), skewed_box}) {
+    const Charges charges = liquid(box, 1000, 3);
+    const reference::Result expected = exact(charges);
+    for (int digits = 3; digits <= 10; ++digits) {
+      const double tolerance = std::pow(10, -digits - random.uniform() / 2);
+      INFO("tolerance " << tolerance);
+      CHECK(check_answer(charges, solve_all(charges, {.tolerance = tolerance}), expected,
+                         tolerance) > 1.0 / 30);
+    }
+  }
+}
+
+TEST_CASE("the virial matches finite strain in all six components") {
+  Box slab = skewed_box;
+  slab.is_periodic[1] = false;
+  for (const Box& box : {skewed_box, slab}) {
+    for (const bool vacuum : {false, true}) {
+      Charges charges = liquid(box, 60, 5);
+      charges.values[0] += box.periodic_axes() == 3 ? 1 : 0;
+      CoulombSolver solver{world(), box, {.tolerance = 1e-10, .vacuum = vacuum}};
+      const Mat3 virial = solve_all(solver, charges).virial;
+      for (int a = 0; a < 3; ++a) {
+        for (int b = a; b < 3; ++b) {
+          const auto energy = [&](double strain) {
+            Mat3 map = Mat3::identity();
+            map[a][b] += strain;
+            Charges strained = charges;
+            strained.box.vectors = box.vectors * map;
+            for (Vec3d& position : strained.positions) {
+              position = position * map;
+            }
+            solver.set_box(strained.box);
+            return solver
+                .solve({interleaved(strained.positions), strained.values}, {.energy = true})
+                .energy;
+          };
+          CHECK(virial[a][b] == Approx((energy(-1e-4) - energy(1e-4)) / 2e-4).margin(2e-4));
+        }
+      }
+    }
+  }
+}
+
+TEST_CASE("translation, replication and a change of basis change nothing") {
+  const Charges charges = liquid(skewed_box, 50, 2);
+  const SolverOptions options{.tolerance = 1e-8};
+  const Answer original = solve_all(charges, options);
+
+  Charges moved = charges;
+  moved.box.vectors[2] += 7 * moved.box.vectors[0] - 3 * moved.box.vectors[1];
+  for (int i = 0; i < moved.size(); ++i) {
+    moved.positions[i] +=
+        Vec3d{0.3, -1e-17, 2} + Vec3d{i % 3 - 1.0, i % 5 * 250.0, 0} * skewed_box.vectors;
+  }
+  check_answer(charges, solve_all(moved, options), original, 2e-8);
+
+  Charges tiled{Box::triclinic(skewed_box.vectors * 2)};
+  CellBox{{0, 0, 0}, {2, 2, 2}}.for_each([&](const Int3& tile) {
+    for (int i = 0; i < charges.size(); ++i) {
+      tiled.add(charges.positions[i] + vec_cast<double>(tile) * skewed_box.vectors,
+                charges.values[i]);
+    }
+  });
+  CHECK(solve_all(tiled, options).energy == Approx(8 * original.energy).epsilon(1e-8));
+}
+
+TEST_CASE("crowded cells are split, and the answer holds", "[mpi]") {
+  Random random({.seed = 11});
+  for (const Box& box : {Box::open(), Box::periodic({40, 40, 40})}) {
+    Charges charges{box};
+    for (int i = 0; i < 2400; ++i) {  // A Plummer sphere on a corner of the box, and a far clump.
+      const double radius = 1 / std::sqrt(std::pow(0.99 * random.uniform(), -2.0 / 3) - 1);
+      charges.add(i % 4 == 0 ? Vec3d{17, 9, 13} + 0.01 * random.normal_vector()
+                             : radius * random.direction(),
+                  i % 4 == 0 ? 0.01 : 1);
+    }
+    const reference::Result expected = exact(charges, {.accuracy = 1e-8});
+    for (const CrossRank cross_rank : {CrossRank::returned, CrossRank::recomputed}) {
+      const Answer answer = solve_all<float>(
+          charges, {.tolerance = 1e-4,
+                    .layout = {.cells = Int3{4, 4, 4}, .depth = 1, .cross_rank = cross_rank}});
+      CHECK(answer.report.refinements > 3);
+      check_answer(charges, answer, expected, 1e-4);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace cellfmm::test
