@@ -119,12 +119,12 @@ class M2l {
     std::vector<std::array<double, 8>> terms(size);
     std::vector<double> irregular(coefficient_count(2 * order));
     for (int e = 0; e < elements; ++e) {
-      const Int3 d =
-          (geometry_.image(e, orbit.position) - geometry_.targets()[orbit.couplings[c].target]) / 2;
-      if (!near.contains(d)) {
+      const Int3 source = geometry_.image(e, orbit.position);
+      const Int3 target = geometry_.targets()[orbit.couplings[c].target];
+      if (const Int3 d = (source - target) / 2; !near.contains(d)) {
         irregular_harmonics(-vec_cast<double>(d) * cell, 2 * order, irregular);
         real_form(
-            order,
+            geometry_.order_between(source, target, order_),
             [&](int j, int l, int n, int m) {
               return coefficient(irregular, n + j, m + l) * static_cast<double>(parity(j));
             },

@@ -35,7 +35,10 @@ class M2lOrbits {
   };
 
   M2lOrbits(const Mat3& cell, const NearList& near)
-      : elements_(is_rectangular(cell) ? 8 : 2), radius_(longest_diagonal(cell) / 2) {
+      : cell_(cell),
+        near_(near),
+        elements_(is_rectangular(cell) ? 8 : 2),
+        radius_(longest_diagonal(cell) / 2) {
     for (int octant = 0; octant < 8; ++octant) {
       if (const Int3 c = position({0, 0, 0}, octant); represents(c)) {
         targets_.push_back(c);
@@ -44,7 +47,7 @@ class M2lOrbits {
     for (const Int3& parent : near.offsets()) {
       for (int octant = 0; octant < 8; ++octant) {
         if (const Int3 o = position(parent, octant); represents(o)) {
-          add_orbit(o, cell, near);
+          add_orbit(o);
         }
       }
     }
@@ -75,16 +78,12 @@ class M2lOrbits {
     return std::min(order, static_cast<int>(std::ceil(enough)));
   }
 
-  /// The entries of all matrices. It is also the number of FMAs for eight cells.
-  [[nodiscard]] double entries(int order) const {
-    double sum = 0;
-    for (const Orbit& orbit : orbits_) {
-      for (const Coupling& coupling : orbit.couplings) {
-        const int size = coefficient_count(order_of(coupling, order));
-        sum += elements_ * size * round_up(size, 8);
-      }
-    }
-    return sum;
+  /// The order for one source and one target. It is the same the other way round, though that
+  /// belongs to another coupling, so that forces are the gradient of the energy.
+  [[nodiscard]] int order_between(const Int3& source, const Int3& target, int order) const {
+    const Int3 back = position({0, 0, 0}, octant_at(source));
+    const double further = std::max(nearest(source, target), nearest(back + target - source, back));
+    return order_of({0, further}, order);
   }
 
  private:
@@ -96,22 +95,27 @@ class M2lOrbits {
     return p.z > 0 && (elements_ == 2 || (p.x > 0 && p.y > 0));
   }
 
-  void add_orbit(const Int3& o, const Mat3& cell, const NearList& near) {
+  /// The least distance from a target to an image of a source that is not near; infinite if none.
+  [[nodiscard]] double nearest(const Int3& source, const Int3& target) const {
+    double least = std::numeric_limits<double>::infinity();
+    for (int e = 0; e < elements_; ++e) {
+      if (const Int3 d = (image(e, source) - target) / 2; !near_.contains(d)) {
+        least = std::min(least, norm(vec_cast<double>(d) * cell_));
+      }
+    }
+    return least;
+  }
+
+  void add_orbit(const Int3& o) {
     Orbit orbit{o, {}, {}};
     for (int e = 0; e < elements_; ++e) {
       const Int3 p = image(e, o);
       const Int3 parent{(p.x + 1) >> 2, (p.y + 1) >> 2, (p.z + 1) >> 2};
-      const auto found = std::find(near.offsets().begin(), near.offsets().end(), parent);
-      orbit.images[e] = {static_cast<int>(found - near.offsets().begin()), octant_at(p)};
+      const auto found = std::find(near_.offsets().begin(), near_.offsets().end(), parent);
+      orbit.images[e] = {static_cast<int>(found - near_.offsets().begin()), octant_at(p)};
     }
     for (int t = 0; t < std::ssize(targets_); ++t) {
-      double least = std::numeric_limits<double>::infinity();
-      for (int e = 0; e < elements_; ++e) {
-        if (const Int3 d = (image(e, o) - targets_[t]) / 2; !near.contains(d)) {
-          least = std::min(least, norm(vec_cast<double>(d) * cell));
-        }
-      }
-      if (std::isfinite(least)) {
+      if (const double least = nearest(o, targets_[t]); std::isfinite(least)) {
         orbit.couplings.push_back({t, least});
         nearest_ = std::min(nearest_, least);
       }
@@ -121,6 +125,8 @@ class M2lOrbits {
     }
   }
 
+  Mat3 cell_;
+  NearList near_;
   int elements_;
   double radius_;
   double nearest_ = std::numeric_limits<double>::infinity();
