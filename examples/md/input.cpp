@@ -4,26 +4,45 @@
 #include <utility>
 
 #include "cellfmm/io/amber.hpp"
+#include "cellfmm/io/lammps.hpp"
 #include "cellfmm/md/solvent.hpp"
 #include "cellfmm/md/water_box.hpp"
 
 namespace cellfmm::md {
 namespace {
 
+System read_lammps_system(const InputOptions& options, Input& input) {
+  LammpsData data = read_lammps(options.topology, options.lammps);
+  if (!options.coordinates.empty()) {
+    read_amber_state(options.coordinates, data.system, options.topology, true);
+  }
+  input.cutoff = data.cutoff;
+  input.lj = data.lj;
+  return std::move(data.system);
+}
+
+System read_amber_system(const InputOptions& options, Input& input) {
+  const auto require_for_amber = [&](bool condition, const char* problem) {
+    require(condition, problem, ", as ", options.topology,
+            " is not a LAMMPS data file, which has a line such as '2004 atoms'");
+  };
+  require_for_amber(options.lammps == LammpsStyles{}, "LAMMPS's units and styles do not apply");
+  require_for_amber(!options.coordinates.empty(), "--topology needs --coordinates");
+  System system = read_amber(options.topology, options.coordinates);
+  if (system.force_field.is_charmm) {
+    input.lj = {.end = LjEnd::switch_force, .dispersion_correction = false};
+  }
+  return system;
+}
+
 /// Also sets the Lennard-Jones settings that go with the system.
 System read_system(const InputOptions& options, std::uint64_t seed, Input& input) {
   require(options.water != 0 || !options.topology.empty(),
           "give --topology and --coordinates, or --water; see --help");
-  require(options.topology.empty() || !options.coordinates.empty(),
-          "--topology needs --coordinates");
-  require(options.lammps == LammpsStyles{}, "LAMMPS's units and styles are given, but ",
-          options.topology, " is not a LAMMPS data file");
-  System system = options.topology.empty() ? water_box(options.water, seed)
-                                           : read_amber(options.topology, options.coordinates);
-  if (system.force_field.is_charmm) {
-    input.lj = {.end = LjEnd::switch_force, .dispersion_correction = false};
-  }
-  if (system.box.periodic_axes() > 0) {
+  System system = options.topology.empty()           ? water_box(options.water, seed)
+                  : is_lammps_data(options.topology) ? read_lammps_system(options, input)
+                                                     : read_amber_system(options, input);
+  if (!input.cutoff && system.box.periodic_axes() > 0) {
     input.cutoff = system.force_field.is_charmm ? 1.2 : 1.0;
   }
   return system;

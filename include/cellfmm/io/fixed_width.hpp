@@ -13,15 +13,18 @@
 #include <string_view>
 #include <system_error>
 #include <type_traits>
+#include <utility>
+#include <vector>
 
 #include "cellfmm/core/error.hpp"
 
 /// Text as Fortran writes it: fields of one width, which may touch.
 namespace cellfmm::detail::fixed_width {
 
+inline constexpr auto whole_file = std::numeric_limits<std::uintmax_t>::max();
+
 /// The bytes of a file, or the first `most` of them.
-inline std::string load(const std::filesystem::path& path,
-                        std::uintmax_t most = std::numeric_limits<std::uintmax_t>::max()) {
+inline std::string load(const std::filesystem::path& path, std::uintmax_t most = whole_file) {
   std::error_code error;
   const std::uintmax_t size = std::filesystem::file_size(path, error);
   require(!error, path.string(), ": cannot be read: ", error.message());
@@ -34,8 +37,8 @@ inline std::string load(const std::filesystem::path& path,
 }
 
 /// The text of a file, without a byte-order mark, and with lines that end in a line feed.
-inline std::string load_text(const std::filesystem::path& path) {
-  std::string text = load(path);
+inline std::string load_text(const std::filesystem::path& path, std::uintmax_t most = whole_file) {
+  std::string text = load(path, most);
   require(std::string_view(text).substr(0, 256).find('\0') == std::string_view::npos, path.string(),
           ": not plain text; is it compressed, binary or UTF-16?");
   if (text.starts_with("\xEF\xBB\xBF")) {
@@ -61,6 +64,17 @@ constexpr std::string_view trim(std::string_view text) {
     text.remove_prefix(1);
   }
   return trim_end(text);
+}
+
+/// Overwrites `words` with the runs of text between separators.
+template <class IsSeparator>
+void split(std::string_view text, IsSeparator is_separator, std::vector<std::string_view>& words) {
+  words.clear();
+  for (auto at = text.begin();
+       (at = std::find_if_not(at, text.end(), is_separator)) != text.end();) {
+    const auto begin = std::exchange(at, std::find_if(at, text.end(), is_separator));
+    words.emplace_back(begin, at);
+  }
 }
 
 /// Text from a file as a message may show it: quoted, short and printable.

@@ -5,7 +5,6 @@
 #include <cmath>
 #include <cstdint>
 #include <filesystem>
-#include <map>
 #include <numeric>
 #include <string>
 #include <string_view>
@@ -18,6 +17,7 @@
 #include "cellfmm/io/prmtop_extra_points.hpp"
 #include "cellfmm/io/prmtop_sections.hpp"
 #include "cellfmm/io/prmtop_terms.hpp"
+#include "cellfmm/io/scaled_pairs.hpp"
 #include "cellfmm/md/system.hpp"
 
 namespace cellfmm {
@@ -188,24 +188,16 @@ class Reader {
   }
 
   void add_scaled_pairs(const std::vector<EndPair>& ends, System& system) const {
-    ForceField& field = system.force_field;
+    const ForceField& field = system.force_field;
     const auto scee = read_divisors("SCEE_SCALE_FACTOR", field.is_charmm ? 1 : 1.2, ends);
     const auto scnb = read_divisors("SCNB_SCALE_FACTOR", field.is_charmm ? 1 : 2.0, ends);
     const auto table =
         expects(sections_, "LENNARD_JONES_14") ? read_lennard_jones("LENNARD_JONES_14_") : field.lj;
-    std::vector<Term<2>>& pairs = system.scaled_pairs;
-    std::map<std::array<double, 3>, int> types;
+    ScaledPairAdder adder(system);
     for (const auto& [atoms, t] : ends) {
-      const std::int64_t row = system.lj_types[atoms[0]];
-      const LjCoefficients& lj = table[row * field.lj_types + system.lj_types[atoms[1]]];
-      const ScaledPair pair{1 / scee[t], {lj.c12 / scnb[t], lj.c6 / scnb[t]}};
-      const auto [type, is_new] = types.try_emplace({pair.coulomb_scale, pair.lj.c12, pair.lj.c6},
-                                                    static_cast<int>(types.size()));
-      if (is_new) {
-        field.scaled_pairs.push_back(pair);
-      }
-      pairs.push_back({atoms, type->second});
+      adder.add(atoms, 1 / scee[t], 1 / scnb[t], table);
     }
+    std::vector<Term<2>>& pairs = system.scaled_pairs;
     std::sort(pairs.begin(), pairs.end());
     pairs.erase(std::unique(pairs.begin(), pairs.end()), pairs.end());
     const auto clash =

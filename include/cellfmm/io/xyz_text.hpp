@@ -18,6 +18,7 @@ namespace cellfmm::detail::xyz {
 
 using fixed_width::excerpt;
 using fixed_width::is_blank;
+using fixed_width::split;
 using fixed_width::to_number;
 
 /// What separates the items of a value such as "1 0 0" or [[1, 0], [0, 1]].
@@ -26,17 +27,6 @@ constexpr bool is_list_mark(char c) { return is_blank(c) || c == ',' || c == '['
 inline bool same_word(std::string_view a, std::string_view b) {
   const auto lower = [](char c) { return 'A' <= c && c <= 'Z' ? c - 'A' + 'a' : c; };
   return std::ranges::equal(a, b, {}, lower, lower);
-}
-
-/// Overwrites `words` with the runs of text between separators.
-template <class IsSeparator>
-void split(std::string_view text, IsSeparator is_separator, std::vector<std::string_view>& words) {
-  words.clear();
-  for (auto at = text.begin();
-       (at = std::find_if_not(at, text.end(), is_separator)) != text.end();) {
-    const auto begin = std::exchange(at, std::find_if(at, text.end(), is_separator));
-    words.emplace_back(begin, at);
-  }
 }
 
 /// The value of `key` as exactly `count` numbers.

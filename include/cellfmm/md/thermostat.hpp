@@ -27,9 +27,7 @@ inline double temperature_of(double kinetic, std::int64_t degrees) {
   return degrees > 0 ? 2 * kinetic / (units::boltzmann * static_cast<double>(degrees)) : 0;
 }
 
-namespace detail {
-
-/// Sums over atoms.
+/// Sums over atoms. It holds nothing but doubles, so `Communicator::sum_members` adds it up.
 struct Movement {
   double mass = 0;
   Vec3d momentum{};
@@ -43,15 +41,21 @@ struct Movement {
   }
 };
 
-/// Stops the centre of mass if asked, then scales the velocities by `factor(the kinetic energy that
-/// is left)`. Returns the change in the kinetic energy of all ranks, for one global sum.
-template <class Factor>
-double rescale(Atoms& atoms, const Communicator& comm, bool stop_centre, const Factor& factor) {
-  const Movement all = comm.sum_members(sum_over_atoms<Movement>(atoms, [&](int i) {
+/// This rank's share.
+inline Movement movement_of(const Atoms& atoms) {
+  return detail::sum_over_atoms<Movement>(atoms, [&](int i) {
     const double mass = atoms.mass(i);
     const Vec3d momentum = mass * atoms.velocity[i];
     return Movement{mass, momentum, dot(momentum, atoms.velocity[i]) / 2};
-  }));
+  });
+}
+
+namespace detail {
+
+/// Stops the centre of mass if asked, then scales the velocities by `factor(the kinetic energy that
+/// is left)`. Returns the change in the kinetic energy of all ranks, whose movement is `all`.
+template <class Factor>
+double rescale(Atoms& atoms, const Movement& all, bool stop_centre, const Factor& factor) {
   const Vec3d centre = stop_centre && all.mass > 0 ? all.momentum / all.mass : Vec3d{};
   const double left = all.kinetic - dot(centre, all.momentum) / 2;
   // Rounding error is not to be scaled up into motion.
@@ -71,9 +75,14 @@ inline void require_temperature(double temperature) {
 
 /// Takes the velocity of the centre of mass off all atoms, as a run without a thermostat should now
 /// and then: the multipole forces do not sum to zero exactly. Returns the change in the kinetic
-/// energy of all ranks. Collective.
+/// energy of all ranks. `all` is the sum of `movement_of` over the ranks; nothing is sent.
+inline double stop_centre_of_mass(Atoms& atoms, const Movement& all) {
+  return detail::rescale(atoms, all, true, [](double /*kinetic*/) { return 1.0; });
+}
+
+/// The same, with a global sum of its own. Collective.
 inline double stop_centre_of_mass(Atoms& atoms, const Communicator& comm) {
-  return detail::rescale(atoms, comm, true, [](double /*kinetic*/) { return 1.0; });
+  return stop_centre_of_mass(atoms, comm.sum_members(movement_of(atoms)));
 }
 
 struct ThermostatOptions {
@@ -99,7 +108,12 @@ class Thermostat {
   /// Couples the atoms to the bath for `elapsed` ps. `step` keys the random numbers, so it must
   /// differ from call to call. Atoms that are all at rest stay so. Collective: one global sum.
   void apply(Atoms& atoms, const Communicator& comm, std::int64_t step, double elapsed) {
-    heat_ += detail::rescale(atoms, comm, options_.stop_centre, [&](double kinetic) {
+    apply(atoms, comm.sum_members(movement_of(atoms)), step, elapsed);
+  }
+
+  /// The same, given the sum of `movement_of` over the ranks. It sends nothing.
+  void apply(Atoms& atoms, const Movement& all, std::int64_t step, double elapsed) {
+    heat_ += detail::rescale(atoms, all, options_.stop_centre, [&](double kinetic) {
       Random random({.seed = options_.seed, .step = step, .stream = RandomStream::thermostat});
       const double memory = std::exp(-elapsed / options_.coupling_time);
       const double bath = (1 - memory) * units::boltzmann * options_.temperature / (2 * kinetic);
@@ -134,7 +148,7 @@ inline void draw_velocities(Atoms& atoms, const Topology& topology, const Commun
         random.normal_vector() * std::sqrt(units::boltzmann * temperature * atoms.inverse_mass[i]);
   });
   Constraints(topology).project_velocities(atoms);
-  detail::rescale(atoms, comm, true, [&](double kinetic) {
+  detail::rescale(atoms, comm.sum_members(movement_of(atoms)), true, [&](double kinetic) {
     return std::sqrt(temperature / temperature_of(kinetic, degrees_of_freedom(topology)));
   });
 }
