@@ -4,8 +4,10 @@
 #include <string>
 #include <vector>
 
+#include "helpers.hpp"
 #include "support/amber_files.hpp"
 #include "support/catch.hpp"
+#include "support/force_fields.hpp"
 #include "support/molecules.hpp"
 #include "support/scratch_folder.hpp"
 
@@ -53,14 +55,6 @@ std::string with_pointer(int index, int value, std::string text = peroxide()) {
   const std::size_t first = text.find("(10I8)\n") + 7;
   const std::string field = amber_parts::rows(Integers{value}, 1, "%8lld");
   return text.replace(first + 8 * index + index / 10, 8, field, 0, 8);
-}
-
-std::string replaced(std::string text, const std::string& from, const std::string& to) {
-  REQUIRE(text.find(from) != std::string::npos);
-  for (auto at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size())) {
-    text.replace(at, from.size(), to);
-  }
-  return text;
 }
 
 TEST_CASE("A topology gives back the system that it was written from") {
@@ -190,6 +184,79 @@ TEST_CASE("Elements are stated, or follow from names, masses and bonds") {
   CHECK(elements({"D1", "CA", "Ar", "D2"}, {2.014, 40.0, 40.0, 2.014}) ==
         Names{"H", "Ca", "Ar", "H"});
   CHECK(elements({"H1", "A", "B", "H2"}, {1.008, 35.45, 500, 1.008}) == Names{"H", "Cl", "X", "H"});
+}
+
+System charmm_chain() {
+  System system = chain_in_vacuum();
+  add_charmm_terms(system, {3, 4});
+  return system;
+}
+
+TEST_CASE("A CHAMBER topology has its own charge unit, terms and 1-4 table") {
+  const System original = charmm_chain();
+  const std::string text = full_prmtop_text(original);
+  const System read = parsed(GENERATE(true, false) ? text : replaced(text, "CHARMM_CMAP", "CMAP"));
+  const ForceField& field = read.force_field;
+  CHECK(field.is_charmm);
+  CHECK(read.charges[0] == Approx(0.33).epsilon(1e-12));
+  REQUIRE(read.urey_bradleys.size() == original.urey_bradleys.size());
+  CHECK(read.urey_bradleys.back().atoms == original.urey_bradleys.back().atoms);
+  CHECK(field.bonds[read.urey_bradleys.back().type].k == Approx(2e4));
+  CHECK(field.bonds[read.urey_bradleys.back().type].rest == Approx(0.22));
+  CHECK(read.impropers == original.impropers);
+  CHECK(field.impropers[0].k == Approx(40));
+  CHECK(field.impropers[0].rest == Approx(0.6));
+  CHECK(read.cmaps == original.cmaps);
+  CHECK(field.cmaps[1].resolution == 4);
+  CHECK(field.cmaps[1].energies[7] == Approx(original.force_field.cmaps[1].energies[7]));
+
+  const System other = parsed(
+      with("LENNARD_JONES_14_ACOEF", Reals(28, 1e6), with_section(text, "SCNB_SCALE_FACTOR", "")));
+  CHECK(other.force_field.scaled_pairs.back().lj.c12 == Approx(4.184e-6));
+  CHECK(other.force_field.lj[0].c12 == field.lj[0].c12);
+  const System in_degrees = parsed(with("CHARMM_IMPROPER_PHASE", Reals{5, 180}, text));
+  CHECK(in_degrees.force_field.impropers[0].rest == Approx(std::numbers::pi / 36));
+}
+
+TEST_CASE("CMAP terms do not make a topology CHARMM's") {
+  System original = charmm_chain();
+  original.force_field.is_charmm = false;
+  const System read = parsed(full_prmtop_text(original));
+  CHECK_FALSE(read.force_field.is_charmm);
+  CHECK(read.charges[0] == Approx(0.33).epsilon(1e-12));
+  CHECK(read.cmaps == original.cmaps);
+}
+
+TEST_CASE("A CHAMBER topology that lacks a part is refused") {
+  const std::string text = full_prmtop_text(charmm_chain());
+  for (const char* name : {"LENNARD_JONES_14_BCOEF", "CHARMM_UREY_BRADLEY_COUNT",
+                           "CHARMM_IMPROPERS", "CHARMM_CMAP_COUNT", "CHARMM_CMAP_PARAMETER_02"}) {
+    CHECK_THROWS_WITH(parsed(with_section(text, name, "")), Contains("it is missing"));
+  }
+  CHECK_THROWS_WITH(parsed(with("CMAP_COUNT", Integers{0, 0}, text)), Contains("appears twice"));
+  CHECK_THROWS_WITH(parsed(with("CHARMM_CMAP_RESOLUTION", Integers{3, 99999999}, text)),
+                    Contains("16 values where"));
+  CHECK_THROWS_WITH(parsed(with("CHARMM_IMPROPERS", Integers(10, 0), text)),
+                    Contains("the index 0"));
+}
+
+TEST_CASE("The extra point of 4-site water becomes a site, and no other does") {
+  System water = water_box(6);
+  add_water_sites(water);
+  if (GENERATE(false, true)) {  // An angle may stand in for the H-H bond.
+    std::erase_if(water.bonds_to_hydrogen, [](const Term<2>& bond) { return bond.type == 1; });
+    water.force_field.angles = {{400, 2 * std::asin(tip3p::hh_length / 2 / tip3p::oh_length)}};
+    water.angles = {{{1, 0, 2}, 0}, {{4, 3, 5}, 0}, {{1, 0, 6}, 0}};
+  }
+  const System read = parsed(full_prmtop_text(water));
+  CHECK(read.sites == water.sites);
+  CHECK(read.elements == water.elements);
+  CHECK(read.force_field.sites[0].first == Approx(water.force_field.sites[0].first).epsilon(1e-12));
+  CHECK(read.force_field.sites[0].second == read.force_field.sites[0].first);
+
+  water.sites[1].atoms[1] = 0;
+  CHECK_THROWS_WITH(parsed(full_prmtop_text(water)),
+                    Contains("not supported") && Contains("TIP5P"));
 }
 
 TEST_CASE("What would change the forces and is not computed is refused by name") {

@@ -5,12 +5,49 @@
 #include "cellfmm/md/thermostat.hpp"
 #include "cellfmm/pair/exclusions.hpp"
 #include "helpers.hpp"
+#include "support/force_fields.hpp"
 
 namespace cellfmm::test {
 namespace {
 
-/// Bond, angle, dihedral, and the Coulomb and Lennard-Jones corrections.
-using TermEnergies = std::array<double, 5>;
+/// Bond, angle, dihedral, the Coulomb and Lennard-Jones corrections, improper and CMAP.
+constexpr int term_count = 7;
+using TermEnergies = std::array<double, term_count>;
+
+/// The twist of four atoms in a row.
+double twist_of(const std::vector<Vec3d>& x, const std::int64_t* a) {
+  const Vec3d axis = (x[a[2]] - x[a[1]]) / norm(x[a[2]] - x[a[1]]);
+  const auto across = [&](const Vec3d& v) { return v - dot(v, axis) * axis; };
+  const Vec3d u = across(x[a[0]] - x[a[1]]), v = across(x[a[3]] - x[a[2]]);
+  return std::atan2(dot(cross(u, v), axis), dot(u, v));
+}
+
+/// The periodic cubic spline through equal steps from -pi, as a sum of B-splines.
+double spline_at(std::span<const double> y, double angle) {
+  const int n = static_cast<int>(y.size());
+  std::vector<double> weights(n);
+  for (int sweep = 0; sweep < 40; ++sweep) {
+    for (int i = 0; i < n; ++i) {
+      weights[i] = (6 * y[i] - weights[(i + 1) % n] - weights[(i + n - 1) % n]) / 4;
+    }
+  }
+  const auto cube = [](double v) { return v > 0 ? v * v * v : 0; };
+  double sum = 0;
+  for (int i = 0; i < n; ++i) {
+    const double t = std::abs(std::remainder(n * (angle / (2 * std::numbers::pi) + 0.5) - i, n));
+    sum += weights[i] * (cube(2 - t) - 4 * cube(1 - t)) / 6;
+  }
+  return sum;
+}
+
+double spline_at(const Cmap& cmap, double phi, double psi) {
+  const std::size_t n = cmap.resolution;
+  std::vector<double> rows(n);
+  for (std::size_t row = 0; row < n; ++row) {
+    rows[row] = spline_at(std::span(cmap.energies).subspan(row * n, n), psi);
+  }
+  return spline_at(rows, phi);
+}
 
 /// Straight from the system's own lists, for whole molecules. Pairs within a group that have no
 /// Coulomb force are left to the near field.
@@ -20,7 +57,7 @@ TermEnergies plain_energies(const System& system, const std::vector<Vec3d>& x) {
     return h.k / 2 * (value - h.rest) * (value - h.rest);
   };
   TermEnergies e{};
-  for (const auto* list : {&system.bonds, &system.bonds_to_hydrogen}) {
+  for (const auto* list : {&system.bonds, &system.bonds_to_hydrogen, &system.urey_bradleys}) {
     for (const auto& [a, type] : *list) {
       e[0] += harmonic(field.bonds[type], norm(x[a[0]] - x[a[1]]));
     }
@@ -30,11 +67,17 @@ TermEnergies plain_energies(const System& system, const std::vector<Vec3d>& x) {
     e[1] += harmonic(field.angles[type], std::acos(dot(u, v) / norm(u) / norm(v)));
   }
   for (const auto& [a, type] : system.torsions) {
-    const Vec3d axis = (x[a[2]] - x[a[1]]) / norm(x[a[2]] - x[a[1]]);
-    const auto across = [&](const Vec3d& v) { return v - dot(v, axis) * axis; };
-    const Vec3d u = across(x[a[0]] - x[a[1]]), v = across(x[a[3]] - x[a[2]]);
     const auto [k, n, phase] = field.torsions[type];
-    e[2] += k * (1 + std::cos(n * std::atan2(dot(cross(u, v), axis), dot(u, v)) - phase));
+    e[2] += k * (1 + std::cos(n * twist_of(x, a.data()) - phase));
+  }
+  for (const auto& [a, type] : system.impropers) {
+    const auto [k, rest, either_hand] = field.impropers[type];
+    const double phi = twist_of(x, a.data());
+    e[5] += harmonic(
+        {k, 0}, std::remainder((either_hand ? std::abs(phi) : phi) - rest, 2 * std::numbers::pi));
+  }
+  for (const auto& [a, type] : system.cmaps) {
+    e[6] += spline_at(field.cmaps[type], twist_of(x, a.data()), twist_of(x, a.data() + 1));
   }
   const auto coulomb = [&](const std::array<std::int64_t, 2>& a) {
     return units::coulomb * system.charges[a[0]] * system.charges[a[1]] / norm(x[a[0]] - x[a[1]]);
@@ -73,13 +116,14 @@ struct TermRig {
                 .cutoff = 0.1}) {}
 
   /// Summed over the ranks, in the order of `TermEnergies`.
-  std::array<Tally, 5> evaluate() {
+  std::array<Tally, term_count> evaluate() {
     BondedTallies b;
     Tally coulomb, lj;
     bonded.add_forces(domain, &b);
     corrections.add_forces(domain, &coulomb, &lj);
     domain.collect_forces();
-    return domain.comm().sum_members(std::array{b.bond, b.angle, b.dihedral, coulomb, lj});
+    return domain.comm().sum_members(
+        std::array{b.bond, b.angle, b.dihedral, coulomb, lj, b.improper, b.cmap});
   }
 };
 
@@ -89,6 +133,13 @@ System shaken_chain(bool periodic) {
   detail::add_water(system, {{{0.5, 0, -0.5}, {0.6, 0, -0.5}, {0.48, 0.09, -0.5}}});
   system.box = periodic ? Box::from_angles({1.8, 1.9, 2}, {80, 95, 100}) : Box::open();
   system.force_field.torsions[chain_parts::sixfold].periodicity = -6;
+  add_charmm_terms(system, {4, 5});
+  // Twists of either sign and near pi, against rest angles on both sides of them.
+  system.force_field.impropers.insert(system.force_field.impropers.end(),
+                                      {{3, 1.2, true}, {2, -2.5}, {1, 9}});
+  for (const auto& [atoms, type] : system.torsions) {
+    system.impropers.push_back({atoms, 2 + static_cast<int>(system.impropers.size() % 3)});
+  }
   Random random({.seed = 3});
   for (Vec3d& position : system.positions) {
     position += 0.012 * random.normal_vector();
@@ -99,10 +150,11 @@ System shaken_chain(bool periodic) {
 template <class Real>
 void check_terms(TermRig<Real>& rig, const System& system) {
   const double tolerance = std::is_same_v<Real, float> ? 2e-5 : 1e-9;
-  const std::array<Tally, 5> tallies = rig.evaluate();
+  const auto tallies = rig.evaluate();
   const TermEnergies expected = plain_energies(system, system.positions);
-  for (int term = 0; term < 5; ++term) {
+  for (int term = 0; term < term_count; ++term) {
     CAPTURE(term);
+    REQUIRE(expected[term] != 0);
     CHECK(tallies[term].energy == Approx(expected[term]).epsilon(tolerance));
     Mat3 virial;
     for (int k = 0; k < 9; ++k) {
@@ -167,6 +219,8 @@ TEMPLATE_TEST_CASE("Atoms in a straight line feel finite forces", "", float, dou
   }
   system.angles = {{{0, 1, 2}, 0}, {{1, 2, 3}, 1}};
   system.torsions = {{{0, 1, 2, 3}, chain_parts::onefold}};
+  system.force_field.impropers = {{40, 1}};
+  system.impropers = {{{0, 1, 2, 3}, 0}};
 
   TermRig<TestType> rig(Communicator(MPI_COMM_SELF), system);
   const double bend = std::numbers::pi - 2;
@@ -174,6 +228,25 @@ TEMPLATE_TEST_CASE("Atoms in a straight line feel finite forces", "", float, dou
   for (const Vec3d& force : rig.domain.atoms().force) {
     CHECK(norm(force) < 2.01 * 400 * bend / 0.152);
   }
+}
+
+TEMPLATE_TEST_CASE("CMAP has its grid's values at the cis and trans edges of the grid", "", float,
+                   double) {
+  System system;
+  system.force_field = chain_parts::force_field();
+  system.force_field.cmaps = {sampled_surface(24)};
+  const bool ends_cis = GENERATE(false, true);
+  for (const Vec3d& position : {Vec3d{0, 0, 0},
+                                {0.1, 0.1, 0},
+                                {0.2, 0, 0},
+                                {0.3, 0.1, 0},
+                                ends_cis ? Vec3d{0.25, 0.2, 0} : Vec3d{0.4, 0, 0}}) {
+    chain_parts::add_atom(system, chain_parts::carbon, 0, position);
+  }
+  system.cmaps = {{{0, 1, 2, 3, 4}, 0}};
+  TermRig<TestType> rig(Communicator(MPI_COMM_SELF), system);
+  const double expected = test_surface(std::numbers::pi, ends_cis ? 0 : std::numbers::pi);
+  CHECK(rig.evaluate()[6].energy == Approx(expected).margin(1e-5));
 }
 
 TEST_CASE("A pair within a group is corrected unless the near field skips it") {

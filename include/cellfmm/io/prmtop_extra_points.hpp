@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <iterator>
 #include <string_view>
 #include <vector>
 
@@ -11,23 +12,6 @@
 #include "cellfmm/md/system.hpp"
 
 namespace cellfmm::detail::prmtop {
-
-/// Takes the bonds of massless atoms out of a system, and their angles. Those only describe where
-/// the atoms are. Returns the bonds.
-inline std::vector<Term<2>> take_massless_bonds(System& system) {
-  const auto has_masses = [&](const auto& term) {
-    return std::ranges::all_of(term.atoms,
-                               [&](std::int64_t atom) { return system.masses[atom] > 0; });
-  };
-  std::vector<Term<2>> taken;
-  for (auto* list : {&system.bonds, &system.bonds_to_hydrogen}) {
-    const auto first = std::stable_partition(list->begin(), list->end(), has_masses);
-    taken.insert(taken.end(), first, list->end());
-    list->erase(first, list->end());
-  }
-  std::erase_if(system.angles, [&](const Term<3>& angle) { return !has_masses(angle); });
-  return taken;
-}
 
 /// Makes a site of the extra point of each 4-site water: on the bisector, at the length of its bond
 /// from the oxygen when the molecule is at rest. Adds its exclusions. Throws for any other extra
@@ -47,8 +31,11 @@ inline void add_extra_points(const Sections& sections, System& system) {
   if (std::ranges::count(system.masses, 0.0) == 0) {
     return;
   }
-  const std::vector<Term<2>> taken = take_massless_bonds(system);
-  const auto bonds = bonds_by_atom(system.size(), {&taken});
+  // An extra point's bond stays a term, but is never a constraint.
+  const auto is_massless = [&](const Term<2>& bond) { return has_massless_atom(system, bond); };
+  std::ranges::copy_if(system.bonds_to_hydrogen, std::back_inserter(system.bonds), is_massless);
+  std::erase_if(system.bonds_to_hydrogen, is_massless);
+  const auto bonds = bonds_by_atom(system.size(), {&system.bonds});
   std::vector<SiteWeights>& table = system.force_field.sites;
   std::vector<bool> is_placed(system.size());
   for (const WaterMolecule& water : find_waters(system)) {

@@ -221,12 +221,15 @@ class KindBuilder {
     }
   }
 
+  /// Whether the constraints of the group in hand fix a distance. A rigid triangle holds its sites.
   [[nodiscard]] bool is_constrained(std::int64_t a, std::int64_t b) const {
     const int i = groups_.place_of(a), j = groups_.place_of(b);
+    const auto joins_them = [&](const Constraint& c) {
+      return c.first == std::min(i, j) && c.second == std::max(i, j);
+    };
+    const bool is_triangle = group_.masses.size() == 3 && group_.constraints.size() == 3;
     return groups_.group_of(a) == groups_.group_of(b) &&
-           std::ranges::any_of(group_.constraints, [&](const Constraint& c) {
-             return c.first == std::min(i, j) && c.second == std::max(i, j);
-           });
+           (is_triangle || std::ranges::any_of(group_.constraints, joins_them));
   }
 
   [[nodiscard]] int skipped(int atom) const {
@@ -249,19 +252,13 @@ class KindBuilder {
   }
 
   void list_bonds(int atom) {
-    const auto add = [&](const Term<2>* bond) {
-      if (system_.force_field.bonds[bond->type].k != 0) {
-        kind_.bonds.push_back(relative(*bond));
-      }
-    };
     kind_.bonds.clear();
-    std::ranges::for_each(bonds_[atom], add);
-    if (!constrain_) {
-      std::ranges::for_each(bonds_to_hydrogen_[atom], add);
-    }
-    for (const Term<2>* spring : urey_bradleys_[atom]) {
-      if (!is_constrained(spring->atoms[0], spring->atoms[1])) {
-        add(spring);
+    for (const auto* list : {&bonds_, &bonds_to_hydrogen_, &urey_bradleys_}) {
+      for (const Term<2>* bond : (*list)[atom]) {
+        if (!is_constrained(bond->atoms[0], bond->atoms[1]) &&
+            system_.force_field.bonds[bond->type].k != 0) {
+          kind_.bonds.push_back(relative(*bond));
+        }
       }
     }
     std::ranges::sort(kind_.bonds);

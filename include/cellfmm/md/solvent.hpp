@@ -13,6 +13,12 @@
 // The indices in a system's terms must be in range.
 namespace cellfmm {
 
+template <int N>
+bool has_massless_atom(const System& system, const Term<N>& term) {
+  return std::ranges::any_of(term.atoms,
+                             [&](std::int64_t atom) { return system.masses[atom] == 0; });
+}
+
 struct WaterMolecule {
   std::int64_t oxygen = 0;
   std::array<std::int64_t, 2> hydrogens{};
@@ -22,15 +28,21 @@ struct WaterMolecule {
 };
 
 /// The molecules of three atoms that bonds to hydrogen join and that weigh what water does, heavy
-/// water included. They are in the order of their oxygens.
+/// water included, with or without massless sites. They are in the order of their oxygens.
 inline std::vector<WaterMolecule> find_waters(const System& system) {
   const ForceField& field = system.force_field;
   const auto light = detail::bonds_by_atom(system.size(), {&system.bonds_to_hydrogen});
   const auto heavy = detail::bonds_by_atom(system.size(), {&system.bonds});
   std::vector<const Term<3>*> angle_at(system.size());
   for (const Term<3>& angle : system.angles) {
-    angle_at[angle.atoms[1]] = &angle;
+    if (!has_massless_atom(system, angle)) {
+      angle_at[angle.atoms[1]] = &angle;
+    }
   }
+  const auto has_no_other_bond = [&](std::int64_t atom) {
+    return std::ranges::all_of(
+        heavy[atom], [&](const Term<2>* bond) { return has_massless_atom(system, *bond); });
+  };
 
   std::vector<WaterMolecule> waters;
   for (std::int64_t o = 0; o < system.size(); ++o) {
@@ -45,11 +57,11 @@ inline std::vector<WaterMolecule> find_waters(const System& system) {
     const auto hh_bond = std::ranges::find_if(light[h], joins_hydrogens);
     const bool has_hh_bond = hh_bond != light[h].end();
     const auto ends_there = [&](std::int64_t atom) {
-      return light[atom].size() == (has_hh_bond ? 2 : 1) && heavy[atom].empty() &&
+      return light[atom].size() == (has_hh_bond ? 2 : 1) && has_no_other_bond(atom) &&
              system.masses[atom] < system.masses[o];
     };
     const double mass = system.masses[o] + system.masses[h] + system.masses[g];
-    if (!heavy[o].empty() || !ends_there(h) || !ends_there(g) || mass < 17.5 || mass > 22.5) {
+    if (!has_no_other_bond(o) || !ends_there(h) || !ends_there(g) || mass < 17.5 || mass > 22.5) {
       continue;
     }
     const double a = field.bonds[light[o][0]->type].rest, b = field.bonds[light[o][1]->type].rest;
