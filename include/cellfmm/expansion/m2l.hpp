@@ -27,6 +27,7 @@ class M2l {
     std::span<const int> rows;
     std::span<const Real> weights;  ///< A factor for each of `rows`; all 1 if empty.
     ChildRows child_rows;
+    std::span<const ChildRows> own_child_rows{};  ///< For each parent, if they differ.
   };
 
   /// One for each thread.
@@ -91,6 +92,10 @@ class M2l {
   using B = simd::Batch<Real>;
   static constexpr int lanes = simd::width<Real>;
 
+  /// Matrices are stored in panels of this many columns, the widest that the product takes at once.
+  /// A small batch is bound by reading them, and so reads them as one stream.
+  static constexpr int panel = (simd::registers == 32 ? 3 : 2) * lanes;
+
   /// One row for each parent of a batch. The odd line spreads the planes over the cache.
   [[nodiscard]] int plane() const { return batch * stride_ + line_size<Real>; }
 
@@ -114,7 +119,8 @@ class M2l {
                 AlignedVector<Real>& out) const {
     const int elements = geometry_.elements();
     const int order = geometry_.order_of(orbit.couplings[c], order_);
-    const int columns = round_up(coefficient_count(order), lanes);
+    const int rows = coefficient_count(order);
+    const int columns = round_up(rows, lanes);
     const std::size_t size = out.size() / elements;
     std::vector<std::array<double, 8>> terms(size);
     std::vector<double> irregular(coefficient_count(2 * order));
@@ -129,7 +135,9 @@ class M2l {
               return coefficient(irregular, n + j, m + l) * static_cast<double>(parity(j));
             },
             [&](int from, int to, double value) {
-              terms[from * columns + to][e] = value * signs_[e * stride_ + from] / elements;
+              const int first = to - to % panel;
+              const int at = first * rows + from * std::min(panel, columns - first) + to % panel;
+              terms[at][e] = value * signs_[e * stride_ + from] / elements;
             });
       }
     }
@@ -156,13 +164,14 @@ class M2l {
     for (int p = 0; p < parents; ++p) {
       std::array<const Real*, Elements> rows;
       std::array<Real, Elements> weights;
+      const ChildRows& child_rows =
+          sources.own_child_rows.empty() ? sources.child_rows : sources.own_child_rows[p];
       for (int e = 0; e < Elements; ++e) {
         const int at = p * neighbours_ + orbit.images[e].neighbour;
         weights[e] = sources.weights.empty() ? 1 : sources.weights[at];
         const bool present = sources.rows[at] >= 0 && weights[e] != 0;
-        rows[e] =
-            present ? multipoles.row(sources.rows[at] + sources.child_rows[orbit.images[e].octant])
-                    : zeros_.data();
+        rows[e] = present ? multipoles.row(sources.rows[at] + child_rows[orbit.images[e].octant])
+                          : zeros_.data();
         any = any || present;
       }
       for (int k = 0; k < size; k += lanes) {
@@ -206,14 +215,18 @@ class M2l {
       for (std::size_t c = 0; c < orbit.couplings.size(); ++c) {
         const M2lOrbits::Coupling& coupling = orbit.couplings[c];
         const int size = coefficient_count(order_of(coupling, order));
-        const int columns =
-            round_up(coefficient_count(geometry_.order_of(coupling, order_)), lanes);
+        const int rows = coefficient_count(geometry_.order_of(coupling, order_));
         const AlignedVector<Real>& matrix = matrices_[o][c];
         for (int x = 0; x < Elements; ++x) {
-          simd::multiply<Real>(
-              {parents, round_up(size, lanes), size}, {transformed + x * plane(), stride_},
-              {matrix.data() + x * (matrix.size() / Elements), columns},
-              {locals + (coupling.target * Elements + x) * plane(), stride_}, simd::Write::add);
+          const Real* panels = matrix.data() + x * (matrix.size() / Elements);
+          Real* out = locals + (coupling.target * Elements + x) * plane();
+          for (int first = 0; first < size; first += panel) {
+            simd::multiply<Real>(
+                {parents, std::min(panel, round_up(size, lanes) - first), size},
+                {transformed + x * plane(), stride_},
+                {panels + first * rows, std::min(panel, round_up(rows, lanes) - first)},
+                {out + first, stride_}, simd::Write::add);
+          }
         }
       }
     }

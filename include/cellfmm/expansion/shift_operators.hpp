@@ -60,9 +60,10 @@ class ShiftOperators {
     }
   }
 
-  /// Overwrites the children's locals, up to `order`. `scratch` holds two rows a family.
+  /// Writes the children's locals, up to `order`. `scratch` holds two rows a family.
   void l2l(std::span<const Family> families, const ChildRows& child_rows, int order,
-           simd::MatrixView<Real> locals, Real* scratch) const {
+           simd::MatrixView<Real> locals, Real* scratch,
+           simd::Write write = simd::Write::overwrite) const {
     const int count = static_cast<int>(families.size());
     const simd::MatrixView<Real> in{scratch, stride_};
     const simd::MatrixView<Real> out = in.from(count, 0);
@@ -70,10 +71,15 @@ class ShiftOperators {
       std::copy_n(locals.row(families[f].parent), coefficient_count(order), in.row(f));
     }
     for (int octant = 0; octant < 8; ++octant) {
-      apply(down_[octant], order, count, in, out, simd::Write::overwrite);
+      const auto child = [&](int f) {
+        return locals.row(families[f].children + child_rows[octant]);
+      };
+      for (int f = 0; write == simd::Write::add && f < count; ++f) {
+        std::copy_n(child(f), expansion_stride<Real>(order), out.row(f));
+      }
+      apply(down_[octant], order, count, in, out, write);
       for (int f = 0; f < count; ++f) {
-        std::copy_n(out.row(f), coefficient_count(order),
-                    locals.row(families[f].children + child_rows[octant]));
+        std::copy_n(out.row(f), coefficient_count(order), child(f));
       }
     }
   }
