@@ -25,6 +25,17 @@ class CellList {
     halo.comm().together([&] { count(cells, halo.block(), halo.extent()); });
     halo.gather(counts_);
     halo.comm().together([&] { place(cells); });
+    settled_ = halo.settled();
+  }
+
+  /// The same with a sweep and no collective, for a caller that knows all cells to be in the block
+  /// and the slots to be far from their limit. An error would be thrown on one rank alone.
+  template <class Halo>
+  void build_trusting(std::span<const Int3> cells, Halo& halo) {
+    count(cells, halo.block(), halo.extent());
+    halo.gather(counts_);
+    place(cells);
+    settled_ = halo.settled();
   }
 
   /// The same within one process and without a halo.
@@ -35,6 +46,9 @@ class CellList {
 
   [[nodiscard]] const CellBox& block() const { return block_; }
   [[nodiscard]] const CellBox& extent() const { return counts_.extent(); }
+
+  /// The block, and that part of the halo which needs no message.
+  [[nodiscard]] const CellBox& settled() const { return settled_; }
 
   /// The first slot of a cell of the extent.
   [[nodiscard]] int tag(const Int3& cell) const { return tags_[extent().index(cell)]; }
@@ -66,7 +80,7 @@ class CellList {
  private:
   void count(std::span<const Int3> cells, const CellBox& block, const CellBox& extent) {
     require_room(std::ssize(cells));
-    block_ = block;
+    block_ = settled_ = block;
     counts_.assign(extent);
     resize_snugly(slot_of_, cells.size());
     for (std::size_t i = 0; i < cells.size(); ++i) {
@@ -92,6 +106,7 @@ class CellList {
   }
 
   CellBox block_;
+  CellBox settled_;
   CellField<int> counts_;
   std::vector<int> tags_{0};
   std::vector<int> slot_of_;

@@ -38,6 +38,7 @@ class Decomposition {
     return {count(0), count(1), count(2)};
   }
   [[nodiscard]] const Periodicity& periodic() const { return periodic_; }
+  [[nodiscard]] const Cuts& cuts() const { return cuts_; }
 
   [[nodiscard]] Range owned(int axis, int position) const {
     return {cuts_[axis][position], cuts_[axis][position + 1]};
@@ -82,26 +83,36 @@ constexpr Int3 largest_block(const Int3& cells, const Int3& ranks) {
   return {(cells.x - 1) / ranks.x + 1, (cells.y - 1) / ranks.y + 1, (cells.z - 1) / ranks.z + 1};
 }
 
-/// The way to arrange `ranks` over the last `dimensions` axes that gives the busiest rank the least
-/// to compute and exchange. Ties go to z, whose halo is one contiguous range.
-inline Int3 best_rank_shape(int ranks, const Int3& cells, int dimensions = 3) {
+/// What a block of this many cells along each axis has to compute and exchange, in owned cells. A
+/// halo cell costs about a twentieth of one.
+constexpr double block_cost(const Vec3d& n) {
+  return (19 * n.x * n.y * n.z + (n.x + 4) * (n.y + 4) * (n.z + 4)) / 20;
+}
+
+/// The way to arrange `ranks` over the last `dimensions` axes with the least `cost(shape)`. Ties go
+/// to z, whose halo is one contiguous range.
+template <class Cost>
+Int3 cheapest_rank_shape(int ranks, int dimensions, const Cost& cost) {
   Int3 best{};
   double least = std::numeric_limits<double>::infinity();
   for (int x = 1; x <= (dimensions > 2 ? ranks : 1); ++x) {
     for (int y = 1; ranks % x == 0 && y <= (dimensions > 1 ? ranks / x : 1); ++y) {
-      const Int3 shape{x, y, ranks / x / y};
-      if (product(shape) == ranks) {
-        const Int3 block = largest_block(cells, shape);
-        // A halo cell costs about a twentieth of an owned one.
-        const auto cost = static_cast<double>(19 * product(block) + product(block + Int3{4, 4, 4}));
-        if (cost < least) {
-          least = cost;
+      if (const Int3 shape{x, y, ranks / x / y}; product(shape) == ranks) {
+        if (const double price = cost(shape); price < least) {
+          least = price;
           best = shape;
         }
       }
     }
   }
   return best;
+}
+
+/// The shape that gives the busiest rank the least to do, if all cells have the same work.
+inline Int3 best_rank_shape(int ranks, const Int3& cells, int dimensions = 3) {
+  return cheapest_rank_shape(ranks, dimensions, [&](const Int3& shape) {
+    return block_cost(vec_cast<double>(largest_block(cells, shape)));
+  });
 }
 
 }  // namespace cellfmm

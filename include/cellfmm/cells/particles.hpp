@@ -3,12 +3,17 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
+#include "cellfmm/cells/arrival.hpp"
 #include "cellfmm/cells/cell_grid.hpp"
 #include "cellfmm/cells/cell_list.hpp"
+#include "cellfmm/cells/decomposition.hpp"
 #include "cellfmm/cells/subcells.hpp"
+#include "cellfmm/core/rider.hpp"
 #include "cellfmm/core/thread_sums.hpp"
 #include "cellfmm/core/timers.hpp"
 
@@ -74,12 +79,6 @@ class ForceSums {
   ThreadSums<Real> sums_;
 };
 
-/// Two numbers that need a global reduction, and can ride on a collective that happens anyway.
-struct Rider {
-  double sum = 0;
-  double max = 0;
-};
-
 /// One rank's charges with their halo, sorted by cell: what the near and far fields work on.
 /// The Coulomb constant is folded into the charges.
 template <class Real>
@@ -87,6 +86,9 @@ struct Particles {
   CellGrid grid;
   CellList cells;
   Subcells subcells;  ///< Empty unless crowded cells were split.
+
+  /// For cuts that may move at a sort: a far field follows them.
+  std::optional<Decomposition> decomposition;
 
   /// Rises with each sort. Whatever was planned for an earlier one is out of date.
   std::int64_t generation = 0;
@@ -108,10 +110,20 @@ struct Particles {
   Rider rider;
   bool rider_waits = false;
 
+  /// Set while positions are on their way to the halo. Those of `cells.settled()` are there.
+  Arrival* arrival = nullptr;
+
   Timers timers;
 
   /// So that a term takes `Particles` and a `Domain` alike.
   Particles& particles() { return *this; }
+
+  /// Afterwards all positions are there. For the thread that may call MPI.
+  void await_halo() {
+    if (arrival != nullptr) {
+      timers.time("halo", [&] { std::exchange(arrival, nullptr)->finish(); });
+    }
+  }
 
   [[nodiscard]] Vec3<Real> offset(int slot) const { return {x[slot], y[slot], z[slot]}; }
   void set_offset(int slot, const Vec3<Real>& u) {

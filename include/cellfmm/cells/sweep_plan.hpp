@@ -172,6 +172,7 @@ struct SweepPlan {
 
   /// Stage k of every rank matches stage k of its peers.
   struct Stage {
+    int axis = 0;
     std::vector<Transfer> sends;
     std::vector<Transfer> receives;
   };
@@ -193,6 +194,7 @@ struct SweepPlan {
       };
       for (const std::vector<AxisSweeps::Hop>& round : sweeps[axis].rounds()) {
         Stage& stage = stages.emplace_back();
+        stage.axis = axis;
         for (const auto& [from, to, cells, shift, side] : round) {
           if (from == position[axis] && !block.empty()) {
             stage.sends.push_back(transfer(to, side, {cells.begin - shift, cells.end - shift}));

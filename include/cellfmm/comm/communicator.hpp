@@ -19,6 +19,7 @@
 #include <vector>
 
 #include "cellfmm/core/error.hpp"
+#include "cellfmm/core/rider.hpp"
 #include "cellfmm/core/threads.hpp"
 
 namespace cellfmm {
@@ -28,6 +29,13 @@ struct Traffic {
   std::int64_t messages = 0;  ///< Point to point. A copy within a rank is no message.
   std::int64_t bytes = 0;     ///< In those messages.
   std::int64_t collectives = 0;
+};
+
+/// Messages under way, which complete together.
+class Requests {
+  friend class Communicator;
+  std::vector<MPI_Request> handles_;
+  std::vector<MPI_Status> statuses_;
 };
 
 /// A private duplicate of an MPI communicator. Copies share it, and the last may be destroyed
@@ -52,6 +60,12 @@ class Communicator {
   void sum(std::span<std::int64_t> values) const { reduce(values, MPI_INT64_T, MPI_SUM); }
   void max(std::span<double> values) const { reduce(values, MPI_DOUBLE, MPI_MAX); }
   void max(std::span<std::int64_t> values) const { reduce(values, MPI_INT64_T, MPI_MAX); }
+
+  /// Sums and maxima in one collective.
+  void sum_and_max(std::span<Rider> values) const {
+    // Any pair of doubles will do, and MPICH warns of a type of our own that outlives it.
+    reduce(values, MPI_C_DOUBLE_COMPLEX, state_->rider_operation);
+  }
 
   template <class T>
   requires std::is_arithmetic_v<T>
@@ -112,34 +126,38 @@ class Communicator {
     collective(MPI_Alltoall, MPI_Ialltoall, sent.data(), 1, MPI_INT, received.data(), 1, MPI_INT);
   }
 
-  /// Not collective. The buffer must stay untouched until `wait` returns.
-  void post_send(std::span<const std::byte> bytes, int peer, int tag) const {
+  /// Not collective. The buffer must stay untouched until `wait` returns. Without `requests`, the
+  /// message joins the communicator's own, which a collective may also complete.
+  void post_send(std::span<const std::byte> bytes, int peer, int tag,
+                 Requests* requests = nullptr) const {
     ++state_->traffic.messages;
     state_->traffic.bytes += std::ssize(bytes);
-    MPI_Isend(bytes.data(), byte_count(bytes.size()), MPI_BYTE, peer, tag, handle(),
-              &state_->requests.emplace_back());
+    MPI_Isend(bytes.data(), byte_count(bytes.size()), MPI_BYTE, peer, tag, handle(), add(requests));
   }
-  void post_receive(std::span<std::byte> bytes, int peer, int tag) const {
-    MPI_Irecv(bytes.data(), byte_count(bytes.size()), MPI_BYTE, peer, tag, handle(),
-              &state_->requests.emplace_back());
+  void post_receive(std::span<std::byte> bytes, int peer, int tag,
+                    Requests* requests = nullptr) const {
+    MPI_Irecv(bytes.data(), byte_count(bytes.size()), MPI_BYTE, peer, tag, handle(), add(requests));
   }
 
+  /// Not collective. Whether all that has been posted is complete; it does not wait.
+  bool test(Requests* requests = nullptr) const { return complete(requests, false); }
+
   /// Not collective. Completes all that has been posted.
-  void wait() const {
-    std::vector<MPI_Request>& requests = state_->requests;
-    const int count = static_cast<int>(requests.size());
-    state_->statuses.resize(count);
-    for (int done = count == 0 ? 1 : 0; done == 0;) {
-      if (state_->yields) {
-        MPI_Testall(count, requests.data(), &done, state_->statuses.data());
-        std::this_thread::yield();
-      } else {
-        MPI_Waitall(count, requests.data(), state_->statuses.data());
-        done = 1;
-      }
+  void wait(Requests* requests = nullptr) const {
+    while (!complete(requests, !state_->yields)) {
+      std::this_thread::yield();
     }
-    requests.clear();
   }
+
+  /// The first of two tags that no other exchange under way has. It sends nothing, but all ranks
+  /// must call it in the same order.
+  [[nodiscard]] int fresh_tags() const {
+    state_->tag_pair = (state_->tag_pair + 1) % 8192;
+    return 16384 + 2 * state_->tag_pair;  // Every MPI has the tags up to 32767.
+  }
+
+  /// Enters in the traffic a collective that the caller makes of messages.
+  void count_collective() const { ++state_->traffic.collectives; }
 
   /// If `problem` is not empty on some rank, throws the lowest such rank's on all.
   void agree(std::string problem) const {
@@ -159,7 +177,7 @@ class Communicator {
     } catch (const std::bad_alloc&) {
       problem = "out of memory";
     } catch (const std::exception& error) {
-      problem = error.what();
+      problem = *error.what() != 0 ? error.what() : "an error with no message";
     }
     agree(problem);
   }
@@ -182,6 +200,7 @@ class Communicator {
       MPI_Comm_rank(comm, &rank);
       MPI_Comm_size(comm, &size);
       count_cores();
+      MPI_Op_create(join_riders, 1, &rider_operation);
     }
     State(const State&) = delete;
     State& operator=(const State&) = delete;
@@ -189,7 +208,14 @@ class Communicator {
       int finalised = 0;
       MPI_Finalized(&finalised);
       if (finalised == 0) {
+        MPI_Op_free(&rider_operation);
         MPI_Comm_free(&comm);
+      }
+    }
+
+    static void join_riders(void* from, void* to, int* count, MPI_Datatype* /*type*/) {
+      for (int k = 0; k < *count; ++k) {
+        static_cast<Rider*>(to)[k].join(static_cast<const Rider*>(from)[k]);
       }
     }
 
@@ -220,10 +246,31 @@ class Communicator {
     int cores_per_rank = 1;
     bool yields = false;
     Traffic traffic;
-    std::vector<MPI_Request> requests;
-    std::vector<MPI_Status> statuses;
+    MPI_Op rider_operation = MPI_OP_NULL;
+    int tag_pair = 0;
+    Requests requests;
     std::vector<int> counts;
   };
+
+  MPI_Request* add(Requests* requests) const {
+    return &(requests != nullptr ? *requests : state_->requests).handles_.emplace_back();
+  }
+
+  bool complete(Requests* requests, bool blocking) const {
+    Requests& r = requests != nullptr ? *requests : state_->requests;
+    const int count = static_cast<int>(r.handles_.size());
+    r.statuses_.resize(count);
+    int done = 1;
+    if (count > 0 && blocking) {
+      MPI_Waitall(count, r.handles_.data(), r.statuses_.data());
+    } else if (count > 0) {
+      MPI_Testall(count, r.handles_.data(), &done, r.statuses_.data());
+    }
+    if (done != 0) {
+      r.handles_.clear();
+    }
+    return done != 0;
+  }
 
   static int byte_count(std::size_t bytes) {
     require(bytes <= std::numeric_limits<int>::max(), "a message of ", bytes,
@@ -246,9 +293,9 @@ class Communicator {
 
   template <class Blocking, class Immediate, class... Arguments>
   void collective(Blocking blocking, Immediate immediate, Arguments... arguments) const {
-    ++state_->traffic.collectives;
+    count_collective();
     if (state_->yields) {
-      immediate(arguments..., handle(), &state_->requests.emplace_back());
+      immediate(arguments..., handle(), add(nullptr));
       wait();
     } else {
       blocking(arguments..., handle());

@@ -8,12 +8,12 @@
 #include <utility>
 #include <vector>
 
-#include "cellfmm/comm/halo_exchanger.hpp"
 #include "cellfmm/core/instances.hpp"
 #include "cellfmm/core/tally.hpp"
 #include "cellfmm/expansion/m2l.hpp"
 #include "cellfmm/fmm/face_virial.hpp"
 #include "cellfmm/fmm/layout.hpp"
+#include "cellfmm/fmm/multipole_exchange.hpp"
 #include "cellfmm/fmm/tin_foil.hpp"
 #include "cellfmm/fmm/top_collective.hpp"
 #include "cellfmm/fmm/top_grid.hpp"
@@ -26,19 +26,23 @@ namespace cellfmm::inline CELLFMM_ISA {
 /// background for a net charge.
 ///
 /// Ranks that share a coarse cell each compute it, as in MODYLAS (Andoh and others). So the way up
-/// takes one halo exchange a level and one collective, and the way down sends nothing.
+/// takes at most one halo exchange a level and one collective, and the way down sends nothing.
 template <class Real>
 class FmmTree {
  public:
-  /// Serves any grid of this shape, at any scale. Collective.
+  /// Serves any grid of this shape, at any scale, and follows `Particles::decomposition`.
+  /// Collective.
   CELLFMM_ENTRY FmmTree(const ProcessGrid<3>& ranks, const Decomposition& decomposition,
                         const CellGrid& grid, const FmmLayout& layout)
-      : comm_(ranks.comm()),
+      : ranks_(ranks),
+        decomposition_(decomposition),
         layout_(validated(layout, grid)),
         shape_{grid.unit_cell(), grid.unit_cell()},
         periodic_(grid.periodic()),
         stride_(expansion_stride<Real>(layout.order)),
-        plan_(make_plan(ranks, decomposition, layout.near_list(grid))),
+        exchange_(ranks, decomposition, layout.depth, layout.near_list(grid).reach()),
+        plan_(decomposition.block(ranks.coordinates()), exchange_.extents(),
+              layout.near_list(grid)),
         leaf_(layout.order),
         collective_(ranks, decomposition, layout.depth, layout.order),
         top_(make_top()) {}
@@ -87,18 +91,21 @@ class FmmTree {
   CELLFMM_ENTRY void upward(Particles<Real>& particles) {
     prepare(particles);
     Timers& timers = particles.timers;
+    const auto p2m = [&](std::span<const Leaf> leaves) {
+      for_each_batch(leaves, leaf_.lanes, [&](std::span<const Leaf> batch, Scratch& scratch) {
+        leaf_.p2m(batch, particles, {multipoles_.data(), stride_}, scratch.leaf);
+      });
+    };
     timers.time("p2m", [&] {
-      for (const std::span<const Leaf> leaves : {plan_.leaves(), plan_.halo_leaves()}) {
-        for_each_batch(leaves, leaf_.lanes, [&](std::span<const Leaf> batch, Scratch& scratch) {
-          leaf_.p2m(batch, particles, {multipoles_.data(), stride_}, scratch.leaf);
-        });
-      }
+      p2m(plan_.leaves());
+      particles.await_halo();
+      p2m(plan_.halo_leaves());
     });
     for (int level = static_cast<int>(plan_.levels().size()); level > 0; --level) {
       if (level <= plan_.depth()) {
         timers.time("multipole exchange", [&] {
-          halos_[level - 1].gather_rows(
-              std::span{multipoles_}.subspan(plan_.first_row(level) * stride_), stride_);
+          exchange_.before_m2m(
+              level, std::span{multipoles_}.subspan(plan_.first_row(level) * stride_), stride_);
         });
       }
       timers.time("m2m, l2l", [&] {
@@ -130,11 +137,11 @@ class FmmTree {
         in = shortened_;
       }
       const std::span<Real> out{locals_.data(), locals().row(plan_.top_cells().size())};
-      if (layout_.share_top && comm_.size() > 1) {
-        top_.apply(order_, in, plan_.top_cells(), out, comm_.worker(),
+      if (layout_.share_top && ranks_.comm().size() > 1) {
+        top_.apply(order_, in, plan_.top_cells(), out, ranks_.comm().worker(),
                    [&](std::span<Real> buffer, std::span<const std::int64_t> offsets) {
                      particles.timers.time("multipole exchange",
-                                           [&] { comm_.all_gather(buffer, offsets); });
+                                           [&] { ranks_.comm().all_gather(buffer, offsets); });
                    });
       } else {
         top_.apply(order_, in, plan_.top_cells(), out);
@@ -142,23 +149,28 @@ class FmmTree {
     });
   }
 
-  /// L2L and M2L, level by level. Sends nothing.
+  /// M2L on all levels at once, then L2L level by level. Sends nothing.
   CELLFMM_ENTRY void downward(Particles<Real>& particles) {
+    const TreePlan::AllLevels& all = plan_.all_levels();
+    const std::size_t near = plan_.near_list().size();
+    const auto m2l = [&](std::span<const Family> batch, Scratch& s) {
+      const std::size_t first = batch.data() - all.families.data();
+      const auto child_rows = std::span{all.child_rows}.subspan(first, batch.size());
+      m2l_->apply(
+          {std::span{all.sources}.subspan(first * near, batch.size() * near), {}, {}, child_rows},
+          order_, multipoles(), s.tree, [&](int f, int octant, const Real* received) {
+            std::copy_n(received, coefficient_count(order_),
+                        locals().row(batch[f].children + child_rows[f][octant]));
+          });
+    };
+    if (!plan_.levels().empty()) {
+      particles.timers.time(
+          "m2l", [&] { for_each_batch(std::span{all.families}, M2l<Real>::batch, m2l); });
+    }
     for (const TreePlan::Level& level : plan_.levels()) {
       particles.timers.time("m2m, l2l", [&] {
         for_each_batch(std::span{level.downward}, M2l<Real>::batch, [&](auto batch, Scratch& s) {
-          shift_->l2l(batch, level.child_rows, order_, locals(), s.tree.data());
-        });
-      });
-      particles.timers.time("m2l", [&] {
-        for_each_batch(std::span{level.downward}, M2l<Real>::batch, [&](auto batch, Scratch& s) {
-          m2l_->apply(sources_of(level, batch), order_, multipoles(), s.tree,
-                      [&](int f, int octant, const Real* received) {
-                        Real* local = locals().row(batch[f].children + level.child_rows[octant]);
-                        for (int k = 0; k < coefficient_count(order_); k += simd::width<Real>) {
-                          simd::add_to(local + k, simd::load(received + k));
-                        }
-                      });
+          shift_->l2l(batch, level.child_rows, order_, locals(), s.tree.data(), simd::Write::add);
         });
       });
     }
@@ -172,7 +184,7 @@ class FmmTree {
     particles.timers.time("l2p", [&] {
       Tally tin_foil;
       const QuadraticPotential extra = detail::tin_foil_term(
-          comm_, particles, plan_.leaves(), layout_.depth, top_multipoles_, stride_,
+          ranks_.comm(), particles, plan_.leaves(), layout_.depth, top_multipoles_, stride_,
           out.potential != nullptr, tally != nullptr ? &tin_foil : nullptr);
       for (Scratch& scratch : scratch_) {
         scratch.tally = {};
@@ -217,19 +229,12 @@ class FmmTree {
     return layout;
   }
 
-  TreePlan make_plan(const ProcessGrid<3>& ranks, const Decomposition& decomposition,
-                     const NearList& near) {
-    const CellBox block = decomposition.block(ranks.coordinates());
-    std::vector<CellBox> extents(1);
-    for (int axis = 0; axis < 3; ++axis) {
-      extents[0].set(axis, cover(block.along(axis), 1 << layout_.depth));
-    }
-    for (int level = 1; level <= layout_.depth; ++level) {
-      halos_.emplace_back(
-          ranks, multipole_sweeps(decomposition, 1 << (layout_.depth - level), near.reach()));
-      extents.push_back(halos_.back().extent());
-    }
-    return {block, extents, near};
+  /// Only the plans depend on the cuts; the operators stay.
+  void move_cuts(const Decomposition& decomposition) {
+    decomposition_ = decomposition;
+    exchange_ = {ranks_, decomposition, layout_.depth, plan_.near_list().reach()};
+    plan_ = {decomposition.block(ranks_.coordinates()), exchange_.extents(), plan_.near_list()};
+    collective_ = {ranks_, decomposition, layout_.depth, layout_.order};
   }
 
   [[nodiscard]] TopGrid<Real> make_top() const {
@@ -245,6 +250,9 @@ class FmmTree {
     require(follows(particles.grid), "the cells have changed their shape since the tree was made");
     if (generation_ != particles.generation || std::ssize(scratch_) != thread_count()) {
       generation_ = particles.generation;
+      if (particles.decomposition && particles.decomposition != decomposition_) {
+        move_cuts(*particles.decomposition);
+      }
       plan_.update(particles.cells, particles.subcells, shape_.cell);
       multipoles_.assign(plan_.rows() * stride_, 0);  // Empty cells stay so.
       locals_.resize(multipoles_.size());
@@ -299,7 +307,7 @@ class FmmTree {
     // The errors of a sum over all particles largely cancel, so it needs fewer terms than forces.
     const int order = std::max(order_ - 2, std::min(order_, 6));
     const double top_scale = std::ldexp(grid.scale(), layout_.depth);
-    if (comm_.rank() == 0) {
+    if (ranks_.comm().rank() == 0) {
       scratch_[0].tally.virial += top_.virial(order, top_multipoles_, stride_) * (1 / top_scale);
     }
     double parent_size = 1;
@@ -314,12 +322,13 @@ class FmmTree {
     }
   }
 
-  Communicator comm_;
+  ProcessGrid<3> ranks_;
+  Decomposition decomposition_;
   FmmLayout layout_;
   TreeShape shape_;
   Periodicity periodic_;
   std::ptrdiff_t stride_;
-  std::vector<HaloExchanger> halos_;  ///< For levels 1 to `depth`.
+  MultipoleExchange exchange_;
   TreePlan plan_;
   LeafOperators<Real> leaf_;
   std::optional<ShiftOperators<Real>> shift_;

@@ -54,6 +54,14 @@ class TreePlan {
     std::vector<int> sources;      ///< For each of `downward`, as `M2l::Sources::rows`.
   };
 
+  /// The downward families of all levels. M2L has the same matrices on each, so it takes them
+  /// together, and reads its tables once where the levels are small.
+  struct AllLevels {
+    std::vector<Family> families;
+    std::vector<ChildRows> child_rows;  ///< For each family.
+    std::vector<int> sources;
+  };
+
   /// `extents[l]` is the box of cells that level l stores; the top's has no halo.
   TreePlan(const CellBox& block, std::vector<CellBox> extents, NearList near)
       : block_(block), extents_(std::move(extents)), near_(std::move(near)) {
@@ -87,6 +95,12 @@ class TreePlan {
     }
     even_out(leaves_);
     even_out(halo_leaves_);
+    all_ = {};
+    for (const Level& level : levels_) {
+      all_.families.insert(all_.families.end(), level.downward.begin(), level.downward.end());
+      all_.child_rows.resize(all_.families.size(), level.child_rows);
+      all_.sources.insert(all_.sources.end(), level.sources.begin(), level.sources.end());
+    }
   }
 
   [[nodiscard]] int depth() const { return static_cast<int>(extents_.size()) - 1; }
@@ -97,6 +111,7 @@ class TreePlan {
 
   /// Element l has the children on level l + 1.
   [[nodiscard]] std::span<const Level> levels() const { return levels_; }
+  [[nodiscard]] const AllLevels& all_levels() const { return all_; }
   [[nodiscard]] std::span<const Leaf> leaves() const { return leaves_; }
 
   /// The leaves of crowded halo cells, whose multipoles are computed again rather than sent.
@@ -200,6 +215,7 @@ class TreePlan {
   std::vector<int> first_rows_{0};
   int rows_ = 0;
   std::vector<Level> levels_;
+  AllLevels all_;
   std::vector<Leaf> leaves_;
   std::vector<Leaf> halo_leaves_;
 };

@@ -14,9 +14,9 @@
 #include <vector>
 
 #include "cellfmm/cells/bounds.hpp"
-#include "cellfmm/comm/migration.hpp"
 #include "cellfmm/core/instances.hpp"
 #include "cellfmm/md/assemble.hpp"
+#include "cellfmm/md/distribution.hpp"
 #include "cellfmm/md/domain_state.hpp"
 #include "cellfmm/md/group_sweep.hpp"
 #include "cellfmm/md/slot_view.hpp"
@@ -44,36 +44,57 @@ class Domain : public SlotView<Real> {
         plan_(plan),
         box_(model.box.completed()),
         atoms_(std::move(model.atoms)),
-        ranks_(comm, {plan.fmm.ranks.x, plan.fmm.ranks.y, plan.fmm.ranks.z}),
-        decomposition_(plan.fmm.cells, plan.fmm.ranks, box_.is_periodic),
-        migration_(comm),
+        distribution_(comm, topology(), plan, box_.is_periodic,
+                      resumed ? resumed->cuts : Decomposition::Cuts{}),
         state_(resumed ? *resumed : first_state()) {
     require(box_.periodic_axes() % 3 == 0,
             "MD needs a box that is periodic along all axes or none");
     require(plan.cutoff > 0 || box_.periodic_axes() == 0, "a periodic box needs a cutoff");
     resort();
     check();
-    state_ = resumed.value_or(state_);
+    if (resumed) {
+      state_.motion = resumed->motion;
+    }
   }
 
   /// Brings the force terms' copy up to date with `atoms()`, and sets its forces to zero. When the
   /// atoms have moved far enough, it first migrates and sorts them. Collective.
   void update() {
+    update([] {});
+  }
+
+  /// The same, but `meanwhile()` runs while the positions travel to the halo. It must call
+  /// `particles().await_halo()` before it reads a halo slot. `PairForces`, `NearField` and
+  /// `FmmTree` do that themselves, after the work that needs no halo; other terms may follow them.
+  template <class Meanwhile>
+  void update(const Meanwhile& meanwhile) {
     if (sort_due()) {
-      resort();
-    } else {
-      refresh(true);
+      sort();
     }
+    start_refresh(true);
+    try {
+      meanwhile();
+    } catch (...) {
+      particles().await_halo();
+      throw;
+    }
+    particles().await_halo();
   }
 
   /// `update` for an inner step of r-RESPA: it never sorts, and the step needs no global sum.
   /// Faults wait for the next `update`.
-  void update_in_place() { refresh(false); }
+  void update_in_place() {
+    start_refresh(false);
+    particles().await_halo();
+  }
+
+  /// Makes the next `update` sort. Call it on all ranks.
+  void request_sort() { state_.motion.request_sort(); }
 
   /// `update`, with a sort now. Call it after moving atoms by more than a time step would.
-  CELLFMM_ENTRY void resort() {
-    timers().time("sort", [&] { sort(); });
-    refresh(true);
+  void resort() {
+    request_sort();
+    update();
   }
 
   /// The same in a periodic box that now has these vectors. The number of cells and the near list
@@ -95,7 +116,7 @@ class Domain : public SlotView<Real> {
         halo_->scatter(cells(), std::plus{}, column(f.x), column(f.y), column(f.z));
       }
       if (std::exchange(p.rider_waits, false)) {
-        p.rider = {comm().sum(p.rider.sum), comm().max(p.rider.max)};
+        comm().sum_and_max({&p.rider, 1});
       }
     });
     if (measures_motion_ && !state_.motion.record(p.rider)) {
@@ -135,9 +156,10 @@ class Domain : public SlotView<Real> {
   [[nodiscard]] const Box& box() const { return box_; }
   [[nodiscard]] const StepPlan& plan() const { return plan_; }
   [[nodiscard]] CrossRank cross_rank() const { return plan_.fmm.cross_rank; }
-  [[nodiscard]] const Communicator& comm() const { return ranks_.comm(); }
-  [[nodiscard]] const ProcessGrid<3>& process_grid() const { return ranks_; }
-  [[nodiscard]] const Decomposition& decomposition() const { return decomposition_; }
+  [[nodiscard]] const Communicator& comm() const { return process_grid().comm(); }
+  [[nodiscard]] const ProcessGrid<3>& process_grid() const { return distribution_.ranks(); }
+  /// The cuts may move at a sort.
+  [[nodiscard]] const Decomposition& decomposition() const { return distribution_.decomposition(); }
   [[nodiscard]] const NearList& near_list() const { return near_; }
 
   /// Whether the next `update` will sort, which is when errors are largest.
@@ -177,7 +199,7 @@ class Domain : public SlotView<Real> {
     });
   }
 
-  /// Of the largest group on any rank. Throws a fault, or a position that cannot be sorted.
+  /// Of this rank's largest group. Records a position that cannot be sorted.
   double group_diameter() {
     std::vector<double> radii2(thread_count());
     parallel([&](Worker worker) {
@@ -194,18 +216,14 @@ class Domain : public SlotView<Real> {
       });
       radii2[worker.index] = radius2;
     });
-    std::array most{std::ranges::max(radii2), has_fault() ? 1.0 : 0.0};
-    comm().max(std::span<double>{most});
-    if (most[1] > 0) {
-      check();
-    }
-    return 2 * std::sqrt(most[0]);
+    return 2 * std::sqrt(std::ranges::max(radii2));
   }
 
   /// Without a box, the grid follows the atoms.
   void fit_grid() {
     Bounds bounds{box_};
     if (box_.periodic_axes() == 0) {
+      check();
       for_each_group(topology(), atoms_, {},
                      [&](Range group) { bounds.include(mean_position(atoms_, group)); });
       bounds.merge(comm());
@@ -230,41 +248,55 @@ class Domain : public SlotView<Real> {
     // Each pair is taken once, by the rank whose atom is the lower along z.
     widths.below = widths.above;
     widths.below.z = cross_rank() == CrossRank::returned ? terms.z : widths.above.z;
-    if (!halo_ || widths.below != widths_.below || widths.above != widths_.above) {
+    if (particles().decomposition != decomposition() || widths.below != widths_.below ||
+        widths.above != widths_.above) {
       require(std::max({pairs.x, pairs.y, pairs.z}) <= 64 || box_.periodic_axes() == 0,
               "the cutoff spans more than 64 cells");
-      halo_.emplace(ranks_, decomposition_, widths_ = widths);
+      halo_.emplace(process_grid(), decomposition(), widths_ = widths);
+      particles().decomposition = decomposition();
+      state_.cuts = decomposition().cuts();
     }
   }
 
-  void migrate() {
-    std::vector<int> destinations(atoms_.size());
-    locate_groups([&](Range group, const CellGrid::Place& place) {
-      std::fill_n(&destinations[group.begin], group.size(),
-                  ranks_.rank_at(decomposition_.owner(place.cell)));
-    });
-    migration_.plan(destinations);
-    atoms_.for_each_array([&](auto& array) { migration_.move(array); });
-  }
-
-  void sort() {
+  /// Takes each group to the rank that owns its cell, and builds the cell list.
+  void fill_cells() {
+    std::vector<Int3> cell_of_atom;
+    const auto locate = [&] {
+      resize_snugly(cell_of_atom, atoms_.size());
+      resize_snugly(sorted_offsets_, atoms_.size());
+      locate_groups([&](Range group, const CellGrid::Place& place) {
+        for (int i = group.begin; i < group.end; ++i) {
+          cell_of_atom[i] = place.cell;
+          sorted_offsets_[i] = vec_cast<Real>(atoms_.position[i] - place.centre);
+        }
+      });
+    };
     const double diameter = group_diameter();
     fit_grid();
-    fit_halo(diameter);
-    if (comm().size() > 1) {
-      migrate();
+    locate();
+    const auto all = distribution_.survey(topology(), atoms_, cell_of_atom,
+                                          {diameter, has_fault(), this->slot_count()});
+    if (all.has_fault) {
+      check();
     }
-    std::vector<Int3> cell_of_atom(atoms_.size());
-    resize_snugly(sorted_offsets_, atoms_.size());
-    locate_groups([&](Range group, const CellGrid::Place& place) {
-      for (int i = group.begin; i < group.end; ++i) {
-        cell_of_atom[i] = place.cell;
-        sorted_offsets_[i] = vec_cast<Real>(atoms_.position[i] - place.centre);
-      }
+    fit_halo(all.diameter);
+    const bool stayed_near = distribution_.migrate(atoms_);
+    if (comm().size() > 1) {
+      locate();
+    }
+    if (stayed_near && all.slots < CellList::max_slots / 64) {
+      particles().cells.build_trusting(cell_of_atom, *halo_);
+    } else {
+      particles().cells.build(cell_of_atom, *halo_);
+    }
+  }
+
+  CELLFMM_ENTRY void sort() {
+    timers().time("sort", [&] {
+      fill_cells();
+      reorder_atoms(this->assign_slots(atoms_));
+      this->describe_slots(atoms_, box_, *halo_);
     });
-    particles().cells.build(cell_of_atom, *halo_);
-    reorder_atoms(this->assign_slots(atoms_));
-    this->describe_slots(atoms_, box_, *halo_);
     state_.motion.restart();
   }
 
@@ -293,14 +325,15 @@ class Domain : public SlotView<Real> {
     ++atoms_.generation;
   }
 
-  CELLFMM_ENTRY void refresh(bool measures_motion) {
+  CELLFMM_ENTRY void start_refresh(bool measures_motion) {
     Particles<Real>& p = particles();
     p.rider_waits = measures_motion_ = measures_motion;
     timers().time("copy", [&] {
       write_positions();
       p.forces.reset(this->slot_count());
     });
-    timers().time("halo", [&] { halo_->gather(cells(), p.x, p.y, p.z); });
+    timers().time("halo", [&] { halo_->start(cells(), p.x, p.y, p.z); });
+    p.arrival = &*halo_;
   }
 
   /// Also measures how far the atoms have moved since the sort.
@@ -326,7 +359,7 @@ class Domain : public SlotView<Real> {
     });
     Rider& total = particles().rider = {0, has_fault() ? std::numeric_limits<double>::max() : 0};
     for (const Rider& move : moves_) {
-      total = {total.sum + move.sum, std::max(total.max, move.max)};
+      total.join(move);
     }
   }
 
@@ -347,9 +380,7 @@ class Domain : public SlotView<Real> {
   StepPlan plan_;
   Box box_;
   Atoms atoms_;
-  ProcessGrid<3> ranks_;
-  Decomposition decomposition_;
-  Migration migration_;
+  detail::Distribution distribution_;
   DomainState state_;
   NearList near_;
   HaloWidths widths_;

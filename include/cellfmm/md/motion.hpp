@@ -43,6 +43,7 @@ class Motion {
   }
 
   [[nodiscard]] bool sort_due() const { return sort_due_; }
+  void request_sort() { sort_due_ = true; }
 
   /// No atom of a sound run gets this far by the next step: it is 100 km/s at 2 fs.
   [[nodiscard]] double blow_up_limit() const { return largest_ + 0.2; }

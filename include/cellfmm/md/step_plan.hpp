@@ -23,6 +23,9 @@ struct StepPlan {
   double mean_move = 0.016;
   double largest_move = 0.2;
 
+  /// Whether the cuts between ranks follow the work, at every sort.
+  bool balance = true;
+
   /// As `DomainState::for_each_field`.
   template <class Visit>
   void for_each_field(const Visit& visit) {
@@ -39,6 +42,7 @@ struct StepPlan {
     visit("skin", skin);
     visit("mean_move", mean_move);
     visit("largest_move", largest_move);
+    visit("balance", balance);
   }
 };
 

@@ -37,8 +37,9 @@ class NearField {
   /// In cells. Beyond it, rounding changes a pair's force by at most 60 units in the last place.
   static constexpr double close_distance = 1.0 / 32;
 
-  /// Adds to `particles.forces`, and this rank's share to `tally`. Sends nothing. `near` and
-  /// `cross_rank` may change only with a sort.
+  /// Adds to `particles.forces`, and this rank's share to `tally`. `near` and `cross_rank` may
+  /// change only with a sort. It sends nothing of its own; a halo that is on its way is carried on
+  /// between the interior cells and then completed, with the same result to the bit.
   CELLFMM_ENTRY void add_forces(Particles<Real>& particles, const NearList& near,
                                 CrossRank cross_rank, Tally* tally = nullptr) {
     if (generation_ != particles.generation) {
@@ -60,21 +61,28 @@ class NearField {
       thread.tally = {};
     }
     const bool with_potential = tally != nullptr || particles.forces.total().potential != nullptr;
+    const bool overlaps = particles.arrival != nullptr;
     parallel([&](Worker worker) {
       Thread& thread = threads_[worker.index];
       const Packed packed{thread.packed.data(), stride};
-      Range touched;
-      for (const NearPlan::Job& job : plan_.jobs_of(worker)) {
-        for (const NearPlan::Line& line : plan_.lines_of(job)) {
-          touched = hull(touched, line.slots);
+      for (const NearPlan::Part part : {NearPlan::Part::interior, NearPlan::Part::boundary}) {
+        if (overlaps && part == NearPlan::Part::boundary) {
+          if (worker.index == 0) {
+            particles.await_halo();
+          }
+          barrier();
         }
-      }
-      const ForceColumns<Real> out = particles.forces.claim(worker, touched);
-      for (const NearPlan::Job& job : plan_.jobs_of(worker)) {
-        if (with_potential) {
-          run<true>(job, particles, packed, out, thread, tally != nullptr);
-        } else {
-          run<false>(job, particles, packed, out, thread, false);
+        const std::span<const NearPlan::Job> jobs = plan_.jobs_of(worker, part);
+        const ForceColumns<Real> out = particles.forces.claim(worker, slots_of(jobs));
+        for (const NearPlan::Job& job : jobs) {
+          if (worker.index == 0 && particles.arrival != nullptr) {
+            particles.arrival->advance();
+          }
+          if (with_potential) {
+            run<true>(job, particles, packed, out, thread, tally != nullptr);
+          } else {
+            run<false>(job, particles, packed, out, thread, false);
+          }
         }
       }
     });
@@ -102,6 +110,16 @@ class NearField {
     std::vector<ClosePair> close;
     Tally tally;
   };
+
+  [[nodiscard]] Range slots_of(std::span<const NearPlan::Job> jobs) const {
+    Range touched;
+    for (const NearPlan::Job& job : jobs) {
+      for (const NearPlan::Line& line : plan_.lines_of(job)) {
+        touched = hull(touched, line.slots);
+      }
+    }
+    return touched;
+  }
 
   template <bool WithPotential>
   void run(const NearPlan::Job& job, const Particles<Real>& particles, const Packed& packed,

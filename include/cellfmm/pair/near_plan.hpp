@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <span>
@@ -28,6 +29,9 @@ class NearPlan {
     bool shared = false;         ///< Whether another rank computes the same pairs.
   };
 
+  /// Interior jobs read only the cells of `CellList::settled`, which wait for no message.
+  enum class Part { interior, boundary };
+
   /// A job takes no further line once it has `job_slots`, so that it stays in cache.
   void update(const CellList& cells, const Subcells& subcells, const NearList& near,
               CrossRank cross_rank, int job_slots) {
@@ -43,21 +47,30 @@ class NearPlan {
       return subcells.empty() ? Node{.slots = cells.slots(c), .owned = cells.block().contains(c)}
                               : subcells.nodes()[extent.index(c)];
     };
-    cells.block().for_each([&](const Int3& c) {
-      add_node(context, root(c), [&](const Int3& d) { return root(c + d); });
-      add_children(context, root(c));
-    });
-    cost_.assign(1, 0);
-    for (const Job& job : jobs_) {
-      const int partners = job.slots - job.targets / (job.among_targets ? 2 : 1);
-      cost_.push_back(cost_.back() + std::int64_t{job.targets + 2} * (partners + 16));
+    const CellBox interior = interior_of(cells, near.reach(), cross_rank);
+    for (const Part part : {Part::interior, Part::boundary}) {
+      Stretch& stretch = parts_[static_cast<int>(part)];
+      stretch.first = jobs_.size();
+      cells.block().for_each([&](const Int3& c) {
+        if (interior.contains(c) == (part == Part::interior)) {
+          add_node(context, root(c), [&](const Int3& d) { return root(c + d); });
+          add_children(context, root(c));
+        }
+      });
+      stretch.cost.assign(1, 0);
+      for (const Job& job : jobs().subspan(stretch.first)) {
+        const int partners = job.slots - job.targets / (job.among_targets ? 2 : 1);
+        stretch.cost.push_back(stretch.cost.back() +
+                               std::int64_t{job.targets + 2} * (partners + 16));
+      }
     }
   }
 
   [[nodiscard]] std::span<const Job> jobs() const { return jobs_; }
-  [[nodiscard]] std::span<const Job> jobs_of(const Worker& worker) const {
-    const Range mine = worker.share_by_cost(std::span{cost_});
-    return jobs().subspan(mine.begin, mine.size());
+  [[nodiscard]] std::span<const Job> jobs_of(const Worker& worker, Part part) const {
+    const Stretch& stretch = parts_[static_cast<int>(part)];
+    const Range mine = worker.share_by_cost(std::span{stretch.cost});
+    return jobs().subspan(stretch.first + mine.begin, mine.size());
   }
   [[nodiscard]] std::span<const Line> lines_of(const Job& job) const {
     return std::span{lines_}.subspan(job.lines.begin, job.lines.size());
@@ -71,6 +84,21 @@ class NearPlan {
     std::span<const Int3> offsets;
     CrossRank cross_rank;
   };
+
+  struct Stretch {
+    std::size_t first = 0;
+    std::vector<std::int64_t> cost;  ///< Of the part's jobs before each.
+  };
+
+  static CellBox interior_of(const CellList& cells, const Int3& reach, CrossRank cross_rank) {
+    CellBox box = cells.settled();
+    for (int axis = 0; axis < 3; ++axis) {
+      const bool looks_down = axis < 2 || cross_rank == CrossRank::recomputed;
+      box.lo[axis] += looks_down && cells.extent().lo[axis] < box.lo[axis] ? reach[axis] : 0;
+      box.hi[axis] -= box.hi[axis] < cells.extent().hi[axis] ? reach[axis] : 0;
+    }
+    return box;
+  }
 
   void add_children(const Context& context, const Node& parent) {
     for (int octant = 0; parent.split() && octant < 8; ++octant) {
@@ -155,7 +183,7 @@ class NearPlan {
   int job_slots_ = 0;
   std::vector<Job> jobs_;
   std::vector<Line> lines_;
-  std::vector<std::int64_t> cost_;
+  std::array<Stretch, 2> parts_;
   std::vector<Partner> partners_;
 };
 
