@@ -1,0 +1,158 @@
+#include "scaling/meter.hpp"
+
+#include <malloc.h>
+#include <mpi.h>
+#include <simgrid/actor.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <ctime>
+#include <new>
+#include <numeric>
+
+namespace cellfmm::bench {
+namespace {
+
+double cpu_seconds() {
+  timespec now{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+  return static_cast<double>(now.tv_sec) + 1e-9 * static_cast<double>(now.tv_nsec);
+}
+
+/// Off while a meter allocates for itself, and before and after the simulation.
+bool counting = false;
+
+void* counted(void* memory, int sign) {
+  if (counting && memory != nullptr) {
+    Meter& meter = Meter::mine();
+    meter.heap_bytes += sign * static_cast<std::int64_t>(malloc_usable_size(memory));
+    meter.allocations += sign > 0 ? 1 : 0;
+  }
+  return memory;
+}
+
+void* allocate(std::size_t size, std::size_t alignment) {
+  void* memory = nullptr;
+  if (posix_memalign(&memory, std::max(alignment, sizeof memory), size) != 0) {
+    throw std::bad_alloc();
+  }
+  return counted(memory, 1);
+}
+
+enum Call { send, receive, wait, test, reduce, gather, whole_block };
+
+template <class Function, class... Arguments>
+int metered(Call call, Function function, Arguments... arguments) {
+  Meter& meter = Meter::mine();
+  meter.pause(call, call != wait && call != test);
+  const int status = function(arguments...);
+  meter.resume();
+  return status;
+}
+
+}  // namespace
+
+Meter& Meter::mine() {
+  constexpr std::size_t most_ranks = 1 << 16;
+  static auto* const meters = new std::array<Meter, most_ranks>;  // It outlives every rank.
+  counting = true;
+  return (*meters)[sg_actor_self() != nullptr ? sg_actor_self_get_pid() % most_ranks : 0];
+}
+
+double Meter::least(int call, double seconds) {
+  counting = false;
+  double& known = least_.try_emplace({block_, posts_, call}, seconds).first->second;
+  counting = true;
+  return known = std::min(known, seconds);
+}
+
+void Meter::begin(int block) {
+  block_ = block;
+  posts_ = 0;
+  measured_ = charged_ = 0;
+  resume();
+}
+
+void Meter::pause(int call, bool posts) {
+  if (block_ >= 0) {
+    const double seconds = cpu_seconds() - since_;
+    const double charge = least(call, seconds);
+    measured_ += seconds;
+    charged_ += charge;
+    posts_ += posts ? 1 : 0;
+    smpi_execute(charge);
+  }
+}
+
+void Meter::resume() { since_ = block_ >= 0 ? cpu_seconds() : 0; }
+
+// How often a rank polls varies, so the last stretch makes up the block's own least time.
+double Meter::end() {
+  posts_ = 0;
+  const double total = std::max(least(whole_block, measured_ + cpu_seconds() - since_), charged_);
+  block_ = -1;
+  smpi_execute(total - charged_);
+  return total;
+}
+
+}  // namespace cellfmm::bench
+
+using namespace cellfmm::bench;
+
+// NOLINTBEGIN(readability-identifier-naming): MPI and the linker fix these names.
+extern "C" {
+
+int MPI_Isend(const void* data, int count, MPI_Datatype type, int peer, int tag, MPI_Comm comm,
+              MPI_Request* request) {
+  return metered(Call::send, PMPI_Isend, data, count, type, peer, tag, comm, request);
+}
+
+int MPI_Irecv(void* data, int count, MPI_Datatype type, int peer, int tag, MPI_Comm comm,
+              MPI_Request* request) {
+  return metered(Call::receive, PMPI_Irecv, data, count, type, peer, tag, comm, request);
+}
+
+int MPI_Waitall(int count, MPI_Request* requests, MPI_Status* statuses) {
+  return metered(Call::wait, PMPI_Waitall, count, requests, statuses);
+}
+
+int MPI_Testall(int count, MPI_Request* requests, int* done, MPI_Status* statuses) {
+  return metered(Call::test, PMPI_Testall, count, requests, done, statuses);
+}
+
+int MPI_Allreduce(const void* from, void* to, int count, MPI_Datatype type, MPI_Op operation,
+                  MPI_Comm comm) {
+  return metered(Call::reduce, PMPI_Allreduce, from, to, count, type, operation, comm);
+}
+
+int MPI_Allgatherv(const void* from, int count, MPI_Datatype from_type, void* to, const int* counts,
+                   const int* starts, MPI_Datatype type, MPI_Comm comm) {
+  int rank = 0;
+  int ranks = 0;
+  PMPI_Comm_rank(comm, &rank);
+  PMPI_Comm_size(comm, &ranks);
+  Meter::mine().gathered_bytes += std::reduce(counts, counts + ranks) - counts[rank];
+  return metered(Call::gather, PMPI_Allgatherv, from, count, from_type, to, counts, starts, type,
+                 comm);
+}
+
+void* __real_calloc(std::size_t count, std::size_t size);
+void __real_free(void* memory);
+void* __wrap_calloc(std::size_t count, std::size_t size) {
+  return counted(__real_calloc(count, size), 1);
+}
+void __wrap_free(void* memory) { __real_free(counted(memory, -1)); }
+}
+// NOLINTEND(readability-identifier-naming)
+
+void* operator new(std::size_t size) { return allocate(size, alignof(std::max_align_t)); }
+void* operator new(std::size_t size, std::align_val_t alignment) {
+  return allocate(size, static_cast<std::size_t>(alignment));
+}
+void* operator new(std::size_t size, const std::nothrow_t& /*tag*/) noexcept {
+  return counted(std::malloc(size), 1);
+}
+void operator delete(void* memory) noexcept { __wrap_free(memory); }
+void operator delete(void* memory, std::size_t /*size*/) noexcept { __wrap_free(memory); }
+void operator delete(void* memory, std::align_val_t /*alignment*/) noexcept { __wrap_free(memory); }

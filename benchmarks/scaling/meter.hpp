@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <tuple>
+
+namespace cellfmm::bench {
+
+/// What one simulated rank has allocated, and how long it computes.
+///
+/// All ranks share one thread, whose speed varies with what else the machine does, and a step is as
+/// slow as its slowest rank. So the simulator's own timing is off. The meter measures the thread's
+/// CPU time between MPI calls, and charges each stretch the least that it has yet taken on this
+/// rank.
+class Meter {
+ public:
+  /// This rank's.
+  static Meter& mine();
+
+  /// Runs `work()`, which does the same whenever `block` is the same. Returns the seconds charged.
+  template <class Work>
+  double time(int block, const Work& work) {
+    begin(block);
+    work();
+    return end();
+  }
+
+  /// The MPI wrappers call these. `posts` marks the calls that come in the same order every time.
+  void pause(int call, bool posts);
+  void resume();
+
+  std::int64_t heap_bytes = 0;
+  std::int64_t allocations = 0;
+  std::int64_t gathered_bytes = 0;  ///< Received by all-gathers.
+
+ private:
+  void begin(int block);
+  double end();
+  double least(int call, double seconds);
+
+  int block_ = -1;
+  int posts_ = 0;
+  double since_ = 0;
+  double measured_ = 0;
+  double charged_ = 0;
+  std::map<std::tuple<int, int, int>, double> least_;  ///< By block, posts so far, and call.
+};
+
+}  // namespace cellfmm::bench
