@@ -24,6 +24,9 @@ std::string peroxide() {
   s.force_field = {.bonds = {{4e5, 0.1}, {2e5, 0.15}},
                    .angles = {{400, 1.7}},
                    .torsions = {{5, 2, 0.5}},
+                   .impropers = {},
+                   .cmaps = {},
+                   .sites = {},
                    .scaled_pairs = {{0.5, {1e-7, 1e-4}}},
                    .lj_types = 2,
                    .lj = {{4e-7, 4e-4}, {1e-6, 1e-3}, {1e-6, 1e-3}, {2e-6, 2e-3}}};

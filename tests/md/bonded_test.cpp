@@ -22,31 +22,31 @@ double twist_of(const std::vector<Vec3d>& x, const std::int64_t* a) {
   return std::atan2(dot(cross(u, v), axis), dot(u, v));
 }
 
-/// The periodic cubic spline through equal steps from -pi, as a sum of B-splines.
-double spline_at(std::span<const double> y, double angle) {
-  const int n = static_cast<int>(y.size());
-  std::vector<double> weights(n);
-  for (int sweep = 0; sweep < 40; ++sweep) {
-    for (int i = 0; i < n; ++i) {
-      weights[i] = (6 * y[i] - weights[(i + 1) % n] - weights[(i + n - 1) % n]) / 4;
-    }
-  }
+/// What each of `n` equally spaced values from -pi adds to their periodic cubic spline at an angle.
+/// It is found from B-splines, by Gauss-Seidel sweeps.
+std::vector<double> spline_weights(int n, double angle) {
   const auto cube = [](double v) { return v > 0 ? v * v * v : 0; };
-  double sum = 0;
+  std::vector<double> basis(n), weights(n);
   for (int i = 0; i < n; ++i) {
     const double t = std::abs(std::remainder(n * (angle / (2 * std::numbers::pi) + 0.5) - i, n));
-    sum += weights[i] * (cube(2 - t) - 4 * cube(1 - t)) / 6;
+    basis[i] = cube(2 - t) - 4 * cube(1 - t);
   }
-  return sum;
+  for (int sweep = 0; sweep < 30; ++sweep) {
+    for (int i = 0; i < n; ++i) {
+      weights[i] = (basis[i] - weights[i + 1 < n ? i + 1 : 0] - weights[i > 0 ? i - 1 : n - 1]) / 4;
+    }
+  }
+  return weights;
 }
 
 double spline_at(const Cmap& cmap, double phi, double psi) {
-  const std::size_t n = cmap.resolution;
-  std::vector<double> rows(n);
-  for (std::size_t row = 0; row < n; ++row) {
-    rows[row] = spline_at(std::span(cmap.energies).subspan(row * n, n), psi);
+  const int n = cmap.resolution;
+  const std::vector<double> rows = spline_weights(n, phi), columns = spline_weights(n, psi);
+  double sum = 0;
+  for (int k = 0; k < n * n; ++k) {
+    sum += rows[k / n] * columns[k % n] * cmap.energies[k];
   }
-  return spline_at(rows, phi);
+  return sum;
 }
 
 /// Straight from the system's own lists, for whole molecules. Pairs within a group that have no
@@ -134,11 +134,12 @@ System shaken_chain(bool periodic) {
   system.box = periodic ? Box::from_angles({1.8, 1.9, 2}, {80, 95, 100}) : Box::open();
   system.force_field.torsions[chain_parts::sixfold].periodicity = -6;
   add_charmm_terms(system, {4, 5});
+  system.cmaps.resize(3);
   // Twists of either sign and near pi, against rest angles on both sides of them.
   system.force_field.impropers.insert(system.force_field.impropers.end(),
                                       {{3, 1.2, true}, {2, -2.5}, {1, 9}});
-  for (const auto& [atoms, type] : system.torsions) {
-    system.impropers.push_back({atoms, 2 + static_cast<int>(system.impropers.size() % 3)});
+  for (int k = 0; k < 24; ++k) {
+    system.impropers.push_back({system.torsions.at(5 * k).atoms, 2 + k % 3});
   }
   Random random({.seed = 3});
   for (Vec3d& position : system.positions) {
