@@ -11,6 +11,9 @@
 namespace cellfmm::md {
 namespace {
 
+constexpr double amber_cutoff = 1.0;
+constexpr double charmm_cutoff = 1.2;
+
 System read_lammps_system(const InputOptions& options, Input& input) {
   LammpsData data = read_lammps(options.topology, options.lammps);
   if (!options.coordinates.empty()) {
@@ -37,13 +40,11 @@ System read_amber_system(const InputOptions& options, Input& input) {
 
 /// Also sets the Lennard-Jones settings that go with the system.
 System read_system(const InputOptions& options, std::uint64_t seed, Input& input) {
-  require(options.water != 0 || !options.topology.empty(),
-          "give --topology and --coordinates, or --water; see --help");
   System system = options.topology.empty()           ? water_box(options.water, seed)
                   : is_lammps_data(options.topology) ? read_lammps_system(options, input)
                                                      : read_amber_system(options, input);
   if (!input.cutoff && system.box.periodic_axes() > 0) {
-    input.cutoff = system.force_field.is_charmm ? 1.2 : 1.0;
+    input.cutoff = system.force_field.is_charmm ? charmm_cutoff : amber_cutoff;
   }
   return system;
 }
@@ -79,6 +80,16 @@ std::vector<std::int64_t> restrained_atoms(const InputOptions& options, const Sy
 Input read_input(const InputOptions& options, std::uint64_t seed, const Communicator& comm) {
   Input input;
   comm.together([&] {
+    require(options.water != 0 || !options.topology.empty(),
+            "give --topology and --coordinates, or --water; see --help");
+    if (options.topology.empty() && options.restrain == Restrained::none &&
+        options.restrain_atoms.empty()) {
+      // No rank needs the whole box.
+      input.model = water_model(options.water, seed, options.assembly, comm.worker());
+      input.elements = {"O", "H", "H"};
+      input.cutoff = amber_cutoff;
+      return;
+    }
     System system = read_system(options, seed, input);
     input.model = assemble(system, options.assembly, comm.worker());
     input.has_velocities = !system.velocities.empty();
