@@ -1,6 +1,7 @@
 #pragma once
 
 #include <CLI/CLI.hpp>
+#include <fstream>
 #include <map>
 #include <optional>
 #include <string>
@@ -72,6 +73,9 @@ inline bool parse(CLI::App& app, int argc, char** argv, const Communicator& comm
       }
     }
   });
+  if (const CLI::Option* config = app.get_config_ptr(); run && config && config->count() > 0) {
+    comm.require_same(message(std::ifstream(config->as<std::string>()).rdbuf()), "the config file");
+  }
   return run;
 }
 

@@ -10,7 +10,7 @@
 #include <optional>
 #include <string>
 
-#include "cellfmm/comm/communicator.hpp"
+#include "cellfmm/comm/on_root.hpp"
 
 namespace cellfmm::program {
 
@@ -32,15 +32,7 @@ inline void set_threads(const Communicator& comm, std::optional<int> threads) {
   }
 }
 
-/// Runs `work()` on rank 0. If it throws there, it throws on all. Collective.
-template <class Work>
-void on_root(const Communicator& comm, const Work& work) {
-  comm.together([&] {
-    if (comm.rank() == 0) {
-      work();
-    }
-  });
-}
+using cellfmm::on_root;
 
 /// Throws if an output file cannot be written without loss, before any work is done.
 inline void require_writable(const std::filesystem::path& path, bool overwrite) {

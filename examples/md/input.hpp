@@ -42,14 +42,4 @@ struct Input {
 /// Reads or makes the system, and keeps this rank's share. Collective.
 Input read_input(const InputOptions& options, std::uint64_t seed, const Communicator& comm);
 
-/// For a program that computes plain AMBER force fields alone.
-template <class Options>
-Input read_input(const Options& o, const Communicator& comm) {
-  Input input = read_input({o.topology, o.coordinates, o.water, o.assembly}, o.seed, comm);
-  const ForceField& field = input.model.topology.force_field;
-  require(!field.is_charmm && field.cmaps.empty() && field.sites.empty(),
-          "not supported: CHARMM, CMAP terms and extra points");
-  return input;
-}
-
 }  // namespace cellfmm::md

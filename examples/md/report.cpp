@@ -6,26 +6,13 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
+#include <fstream>
 #include <nlohmann/json.hpp>
+#include <sstream>
 #include <utility>
-
-#include "cellfmm/io/xyz_writer.hpp"
-#include "common/program.hpp"
 
 namespace cellfmm::md {
 namespace {
-
-using program::on_root;
-
-std::array<std::pair<const char*, double>, 7> terms(const Energies& e) {
-  return {{{"bond", e.bond},
-           {"angle", e.angle},
-           {"dihedral", e.dihedral},
-           {"improper", e.improper},
-           {"cmap", e.cmap},
-           {"lj", e.lj},
-           {"coulomb", e.coulomb}}};
-}
 
 std::string by(const Int3& n) { return fmt::format("{} x {} x {}", n.x, n.y, n.z); }
 
@@ -40,6 +27,23 @@ double peak_rss_mb() {
   return static_cast<double>(usage.ru_maxrss) * 1024 / 1e6;
 }
 
+std::string ensemble_text(const Options& o) {
+  if (o.ensemble == Ensemble::nve) {
+    return "NVE";
+  }
+  const bool is_npt = o.ensemble == Ensemble::npt;
+  std::string text = fmt::format("{} at {} K ({})", is_npt ? "NPT" : "NVT", o.temperature,
+                                 o.langevin ? "Langevin" : "v-rescale");
+  if (is_npt) {
+    text += fmt::format(" and {} bar ({}isotropic)", o.barostat.pressure,
+                        o.barostat.semi_isotropic ? "semi-" : "");
+  }
+  if (o.heat_steps > 0) {
+    text += fmt::format(", from {} K until step {}", o.heat_from, o.heat_steps);
+  }
+  return text;
+}
+
 void print_settings(const Options& o, const Settings& s) {
   const FmmLayout& fmm = s.plan.fmm;
   const Mat3& v = s.box.vectors;
@@ -49,11 +53,11 @@ void print_settings(const Options& o, const Settings& s) {
                  : fmt::format("{} box of {:.4f} x {:.4f} x {:.4f} nm",
                                is_rectangular(v) ? "rectangular" : "triclinic", norm(v[0]),
                                norm(v[1]), norm(v[2])));
-  fmt::print("Dynamics       {} steps of {} ps, {}\n", o.steps, o.dt,
-             o.ensemble == Ensemble::nve ? "NVE" : fmt::format("NVT at {} K", o.temperature));
+  fmt::print("Dynamics       {} steps of {} ps, {}{}\n", o.steps, o.dt, ensemble_text(o),
+             o.respa > 1 ? fmt::format(", far field every {} steps", o.respa) : "");
   fmt::print("Coulomb        {} cells, depth {}, order {}, {} near cells, {}\n", by(fmm.cells),
              fmm.depth, fmm.order, s.near_cells,
-             s.plan.force_error > 0 ? fmt::format("error within {} kJ/mol/nm", s.plan.force_error)
+             s.plan.force_error > 0 ? fmt::format("error within {} kJ/mol/nm", o.step.force_error)
                                     : "order as given, error not checked");
   constexpr std::array ends{"shifted", "truncated", "energy switched", "force switched"};
   fmt::print(
@@ -74,64 +78,51 @@ void print_settings(const Options& o, const Settings& s) {
 }  // namespace
 
 Report::Report(const Options& options, Communicator comm)
-    : options_(options), comm_(std::move(comm)) {
-  on_root(comm_, [&] {
-    for (const char* suffix : {".csv", ".json"}) {
-      if (!options.output.empty()) {
-        program::require_writable(options.output + suffix, options.overwrite);
-      }
-    }
-    if (!options.forces.empty()) {
-      program::require_writable(options.forces, options.overwrite);
-    }
-  });
+    : options_(options), comm_(std::move(comm)) {}
+
+void Report::note(const char* topic, const std::string& text) const {
+  if (comm_.rank() == 0) {
+    fmt::print("{:<14} {}\n", topic, text);
+    std::fflush(stdout);
+  }
 }
 
-void Report::begin(const Settings& settings) {
-  settings_ = settings;
-  on_root(comm_, [&] {
-    if (!options_.output.empty()) {
-      csv_.open(options_.output + ".csv");
-      csv_ << "step,time_ps,potential,kinetic,total,conserved,temperature";
-      for (const auto& term : terms({})) {
-        csv_ << ',' << term.first;
-      }
-      require(static_cast<bool>(csv_ << std::endl), "cannot write ", options_.output, ".csv");
+void Report::resumed(std::int64_t step, const std::string& earlier) const {
+  note("Resumed", fmt::format("at step {}, from {}.rst7", step, options_.output));
+  std::istringstream before(earlier);
+  std::istringstream now(options_.physics());
+  for (std::string was, is; std::getline(before, was) && std::getline(now, is);) {
+    if (was != is) {
+      note("Changed", fmt::format("{} is now {}", was, is));
     }
+  }
+}
+
+void Report::begin(const Settings& settings, std::int64_t first_step) {
+  if (comm_.rank() == 0) {
     print_settings(options_, settings);
-  });
+  }
+  first_step_ = first_step;
   first_step_time_ = wall_time();
 }
 
-void Report::row(std::int64_t step, const Energies& e, double temperature, double heat) {
-  on_root(comm_, [&] {
-    const double time = static_cast<double>(step) * options_.dt;
-    const double total = e.potential() + e.kinetic;
-    if (csv_.is_open()) {
-      csv_ << fmt::format("{},{:.12g},{},{},{},{},{}", step, time, e.potential(), e.kinetic, total,
-                          total - heat, temperature);
-      for (const auto& term : terms(e)) {
-        csv_ << fmt::format(",{}", term.second);
-      }
-      require(static_cast<bool>(csv_ << std::endl), "cannot write ", options_.output, ".csv");
-    }
-    // Lines come ever more seldom, so that a long run does not flood its log.
-    const double elapsed = wall_time() - first_step_time_;
-    if (step == 0 || step == options_.steps ||
-        elapsed - last_line_time_ > std::clamp(elapsed / 20, 0.25, 60.0)) {
-      last_line_time_ = elapsed;
-      const double left = static_cast<double>(options_.steps - step) /
-                          static_cast<double>(std::max<std::int64_t>(step, 1));
-      fmt::print("{:>10} {:>10.3f} {:>16.3f} {:>16.3f} {:>11.2f} {:>10}\n", step, time,
-                 e.potential(), total - heat, temperature,
-                 step == 0 ? "" : clock_text(elapsed * left));
-      std::fflush(stdout);
-    }
-  });
+void Report::progress(const Row& row, bool is_last) {
+  // Lines come ever more seldom, so that a long run does not flood its log.
+  const double elapsed = wall_time() - first_step_time_;
+  if (comm_.rank() == 0 &&
+      (is_last || elapsed - last_line_time_ > std::clamp(elapsed / 20, 0.25, 60.0))) {
+    last_line_time_ = elapsed;
+    const auto done = static_cast<double>(row.step - first_step_);
+    const auto left = static_cast<double>(options_.steps - row.step);
+    fmt::print("{:>10} {:>10.3f} {:>16.3f} {:>16.3f} {:>11.2f} {:>10}\n", row.step, row.time,
+               row.energies.potential(), row.conserved, row.temperature,
+               done > 0 ? clock_text(elapsed * left / done) : "");
+    std::fflush(stdout);
+  }
 }
 
-void Report::end(const Counters& from, const Counters& to, std::span<const Timers::Phase> phases,
-                 std::optional<double> force_error) {
+void Report::end(const Settings& settings, const Counters& from, const Counters& to,
+                 std::span<const Timers::Phase> phases, std::optional<double> force_error) {
   const auto steps = static_cast<double>(to.step - from.step);
   const auto per_step = [&](auto amount) {
     return steps > 0 ? static_cast<double>(amount) / steps : 0.0;
@@ -143,8 +134,8 @@ void Report::end(const Counters& from, const Counters& to, std::span<const Timer
   comm_.max(std::span<double>{most});
   on_root(comm_, [&] {
     const double ms = most[0];
-    const FmmLayout& fmm = settings_.plan.fmm;
-    nlohmann::ordered_json json{{"atoms", settings_.atoms},
+    const FmmLayout& fmm = settings.plan.fmm;
+    nlohmann::ordered_json json{{"atoms", settings.atoms},
                                 {"ranks", comm_.size()},
                                 {"threads", thread_count()},
                                 {"steps", to.step},
@@ -155,11 +146,12 @@ void Report::end(const Counters& from, const Counters& to, std::span<const Timer
                                 {"cells", {fmm.cells.x, fmm.cells.y, fmm.cells.z}},
                                 {"depth", fmm.depth},
                                 {"order", fmm.order},
-                                {"near_cells", settings_.near_cells},
+                                {"near_cells", settings.near_cells},
                                 {"instruction_set", simd::instruction_set()},
                                 {"messages_per_step", most[2]},
                                 {"bytes_per_step", most[3]},
                                 {"collectives_per_step", most[4]},
+                                {"replans", to.replans},
                                 {"phases", nlohmann::ordered_json::object()}};
     if (to.sorts > from.sorts) {
       json["list_interval"] = std::lround(steps / static_cast<double>(to.sorts - from.sorts));
@@ -184,28 +176,15 @@ void Report::end(const Counters& from, const Counters& to, std::span<const Timer
       json["force_error"] = *force_error;
       fmt::print("RMS force error against Ewald: {:.3g} kJ/mol/nm\n", *force_error);
     }
+    if (to.step < options_.steps) {
+      fmt::print("Stopped at step {} of {}{}\n", to.step, options_.steps,
+                 options_.output.empty() ? "" : "; --resume goes on from there");
+    }
     if (!options_.output.empty()) {
       std::ofstream file(options_.output + ".json");
       require(static_cast<bool>(file << json.dump(2) << std::endl), "cannot write ",
               options_.output, ".json");
     }
-  });
-}
-
-void Report::write_forces(ForceTable table, const Energies& energies) const {
-  on_root(comm_, [&] {
-    XyzFrame frame{.box = settings_.box, .positions = std::move(table.positions)};
-    for (std::size_t i = 0; i < frame.size(); ++i) {
-      frame.species.push_back(table.elements[i % table.elements.size()]);
-    }
-    frame.set_column("forces", table.forces);
-    frame.set_column("coulomb_forces", table.coulomb);
-    frame.set_info("energy", energies.potential());
-    for (const auto& [name, value] : terms(energies)) {
-      frame.set_info(name, value);
-    }
-    frame.set_info("cutoff", settings_.plan.cutoff);
-    write_xyz(std::filesystem::path{options_.forces}, frame);
   });
 }
 

@@ -26,7 +26,15 @@ constexpr std::array<std::uint64_t, 4> philox(std::array<std::uint64_t, 4> count
 }
 
 /// What random numbers are drawn for, so that two uses of one seed are independent.
-enum class RandomStream : std::uint64_t { user, velocities, thermostat, water_box };
+enum class RandomStream : std::uint64_t {
+  user,
+  velocities,
+  thermostat,
+  water_box,
+  langevin,
+  barostat,
+  overlaps
+};
 
 struct RandomKey {
   std::uint64_t seed = 0;

@@ -4,10 +4,20 @@
 #include <span>
 #include <vector>
 
-#include "cellfmm/comm/communicator.hpp"
+#include "cellfmm/comm/on_root.hpp"
 #include "cellfmm/md/atoms.hpp"
 
 namespace cellfmm {
+
+/// The indices of the atoms in each run of `piece_size` ids, of `total` on all ranks.
+inline std::vector<std::vector<int>> atoms_by_piece(const Atoms& atoms, std::int64_t total,
+                                                    std::int64_t piece_size) {
+  std::vector<std::vector<int>> by_piece((total + piece_size - 1) / piece_size);
+  for (int i = 0; i < atoms.size(); ++i) {
+    by_piece[atoms.id[i] / piece_size].push_back(i);
+  }
+  return by_piece;
+}
 
 /// Brings a value for each atom to rank 0 in the order of the ids, in pieces of bounded size, so
 /// that no rank holds them all. There, `take(first id, piece)` is called for each. If it throws,
@@ -20,10 +30,7 @@ void gather_in_order(const Communicator& comm, const Atoms& atoms, std::span<con
     T value;
   };
   const std::int64_t total = comm.sum(std::int64_t{atoms.size()});
-  std::vector<std::vector<int>> by_piece((total + piece_size - 1) / piece_size);
-  for (int i = 0; i < atoms.size(); ++i) {
-    by_piece[atoms.id[i] / piece_size].push_back(i);
-  }
+  const std::vector<std::vector<int>> by_piece = atoms_by_piece(atoms, total, piece_size);
   std::vector<Item> mine;
   std::vector<T> piece;
   for (std::int64_t first = 0; first < total; first += piece_size) {
@@ -36,11 +43,7 @@ void gather_in_order(const Communicator& comm, const Atoms& atoms, std::span<con
     for (const Item& item : all) {
       piece[item.id - first] = item.value;
     }
-    comm.together([&] {
-      if (comm.rank() == 0) {
-        take(first, std::span<const T>{piece});
-      }
-    });
+    on_root(comm, [&] { take(first, std::span<const T>{piece}); });
   }
 }
 

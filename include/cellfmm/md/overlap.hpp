@@ -2,15 +2,23 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
+#include <vector>
 
+#include "cellfmm/core/random.hpp"
 #include "cellfmm/md/domain.hpp"
+#include "cellfmm/md/virtual_sites.hpp"
 
 namespace cellfmm {
 
-/// Throws, on all ranks, if two atoms are closer than `distance` nm, which no step could survive.
-/// A massless site may be that close to the atoms that it excludes. Collective.
-template <class Real>
-void require_no_overlap(Domain<Real>& domain, double distance = 0.04) {
+/// No step could survive two atoms that are closer than this, in nm.
+inline constexpr double overlap_distance = 0.04;
+
+/// Calls `visit(owned slot, other slot, their distance)`, on all threads, for at least one atom of
+/// each pair that is closer than `distance`. A slot is visited by one thread, and not with all its
+/// partners. A massless site may be that close to the atoms that it excludes.
+template <class Real, class Visit>
+void for_each_overlap(const Domain<Real>& domain, double distance, const Visit& visit) {
   const CellList& cells = domain.cells();
   const Particles<Real>& p = domain.particles();
   const auto limit = static_cast<Real>(distance * distance);
@@ -25,10 +33,8 @@ void require_no_overlap(Domain<Real>& domain, double distance = 0.04) {
       for (int b = first; b < others.end; ++b) {
         if (const Real r2 = norm2(p.offset(b) - here); r2 < limit && !is_allowed(a, b))
             [[unlikely]] {
-          domain.fault(message("atoms ", std::min(domain.id(a), domain.id(b)) + 1, " and ",
-                               std::max(domain.id(a), domain.id(b)) + 1, " overlap: they are ",
-                               std::sqrt(r2), " nm apart"));
-          return;
+          visit(a, b, std::sqrt(r2));
+          break;
         }
       }
     }
@@ -47,7 +53,50 @@ void require_no_overlap(Domain<Real>& domain, double distance = 0.04) {
       }
     }
   });
+}
+
+/// Throws, on all ranks, if two atoms overlap. Collective.
+template <class Real>
+void require_no_overlap(Domain<Real>& domain, double distance = overlap_distance) {
+  for_each_overlap(domain, distance, [&](int a, int b, double r) {
+    domain.fault(message("atoms ", std::min(domain.id(a), domain.id(b)) + 1, " and ",
+                         std::max(domain.id(a), domain.id(b)) + 1, " overlap: they are ", r,
+                         " nm apart"));
+  });
   domain.check();
+}
+
+/// Moves atoms that overlap, or even coincide, at random until none do, so that all forces are
+/// finite and a `Minimiser` can go on from there. Groups move whole, unless their own atoms
+/// overlap. Throws if there is no room. Collective.
+template <class Real>
+void separate_overlaps(Domain<Real>& domain, std::uint64_t seed) {
+  constexpr int most_rounds = 100;
+  const VirtualSites sites{domain.topology()};
+  for (int round = 0; round < most_rounds; ++round) {
+    std::vector<std::uint8_t> moves_group(domain.slot_count());
+    std::vector<std::uint8_t> moves_alone(domain.slot_count());
+    for_each_overlap(domain, overlap_distance, [&](int a, int b, double /*r*/) {
+      const bool is_within = domain.leader(a) == domain.leader(b);
+      (is_within ? moves_alone[b] : moves_group[domain.leader(a)]) = 1;
+    });
+    std::int64_t moved = 0;
+    for (int i = 0; i < domain.atoms().size(); ++i) {
+      const int slot = domain.owned_slots()[i];
+      if (const int mover = moves_alone[slot] != 0 ? slot : domain.leader(slot);
+          moves_alone[slot] != 0 || moves_group[mover] != 0) {
+        Random random({seed, round, domain.id(mover), RandomStream::overlaps});
+        domain.atoms().position[i] += random.direction() * (2 * overlap_distance);
+        ++moved;
+      }
+    }
+    if (domain.comm().sum(moved) == 0) {
+      return;
+    }
+    sites.place(domain.atoms());
+    domain.resort();
+  }
+  require_no_overlap(domain);
 }
 
 }  // namespace cellfmm
