@@ -1,13 +1,15 @@
 #!/usr/bin/env python3
 """Times GROMACS and cellfmm-md in turns on the same cores.
 
-Both take 2 fs NVT steps with bonds to hydrogen constrained, Lennard-Jones to 1.0 nm and their
-default accuracy. The second half of each run is timed. On several cores both run as ranks and as
-threads, and the better counts. Force errors are RMS, in kJ/mol/nm: cellfmm's against an Ewald sum
-on a sample of atoms, and GROMACS's against converged PME on all.
+Both take 2 fs NVT steps with bonds to hydrogen constrained, Lennard-Jones to 1.0 nm (for a CHAMBER
+file, a force switch from 1.0 to 1.2 nm) and their default accuracy. The second half of each run is
+timed. On several cores both run as ranks and as threads, and the better counts. Force errors are
+RMS, in kJ/mol/nm: cellfmm's against an Ewald sum on a sample of atoms, and GROMACS's against
+converged PME on all.
 
   ./dev bench
   ./dev bench --data DIR dhfr water:1,1,4 --cores 2 --md-args="--depth 2"
+  ./dev bench --data DIR water --barostat semi-isotropic
 """
 
 import argparse
@@ -24,7 +26,7 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from programs import Cellfmm, Gromacs, Layout, Program, Run
+from programs import Cellfmm, Gromacs, Layout, Program, Run, barostat_mdp
 from report import Comparison, plot, table
 from systems import BenchError, Catalogue, System
 
@@ -71,6 +73,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--cores", type=counts, default="1,2", help="numbers of cores (default: %(default)s)")
     add("--rounds", type=count, default=3, help="runs to take the best of (default: %(default)s)")
     add("--seconds", type=float, default=8, help="time for one run, roughly (default: %(default)s)")
+    add("--barostat", choices=["isotropic", "semi-isotropic"], help="run at constant pressure")
     add("--only", choices=[Gromacs.name, Cellfmm.name], help="run one program alone")
     add("--md-args", default="", metavar="TEXT", help="more options for cellfmm-md")
     add("--output", default=BUILD / "bench", metavar="PREFIX", help="writes PREFIX.json and .svg")
@@ -126,14 +129,20 @@ def benchmark(options: argparse.Namespace, scratch: Path) -> None:
     cpus = physical_cpus(max(options.cores))
     caption = first_match(r"model name\s*: (.+)", Path("/proc/cpuinfo"), platform.machine())
     summary: dict[str, Any] = {"date": str(date.today()), "cpu": caption}
-    summary |= {key: getattr(options, key) for key in ("rounds", "seconds", "md_args")}
+    summary |= {key: getattr(options, key) for key in ("rounds", "seconds", "md_args", "barostat")}
+    md_args = shlex.split(options.md_args)
+    mdp: dict[str, str] = {}
+    if options.barostat:
+        md_args += ["--ensemble", "npt", "--barostat", options.barostat]
+        mdp = barostat_mdp(options.barostat)
+        caption += f"; {options.barostat} NPT"
 
     def cellfmm() -> Cellfmm:
-        return Cellfmm(options.md, options.mpiexec, shlex.split(options.md_args), scratch)
+        return Cellfmm(options.md, options.mpiexec, md_args, scratch)
 
     programs: list[Program] = []
     if options.only != Cellfmm.name:
-        programs.append(gromacs := Gromacs(options.gmx, scratch, cpus))
+        programs.append(gromacs := Gromacs(options.gmx, scratch, cpus, mdp))
         summary["gromacs"] = gromacs.describe()
         caption += "; GROMACS {version}, {simd}".format(**summary["gromacs"])
     if options.only != Gromacs.name:

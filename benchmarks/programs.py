@@ -39,6 +39,14 @@ MDP = {
     "gen-temp": "300",
     "gen-seed": "1",
 }
+# cellfmm-md's defaults for a CHARMM force field. PME's grid widens with its cutoff, at one error.
+CHARMM_MDP = {
+    "vdw-modifier": "force-switch",
+    "rvdw-switch": "1.0",
+    "rvdw": "1.2",
+    "rcoulomb": "1.2",
+    "fourierspacing": "0.144",
+}
 # The forces at the positions in the file, with no constraint applied to them first.
 FORCES_MDP = {"nsteps": "0", "nstfout": "1", "continuation": "yes", "gen-vel": "no"}
 # The same cutoffs, so that Lennard-Jones cancels, and an error at the level of rounding.
@@ -102,6 +110,19 @@ def execute(command: Sequence[object], folder: Path, cpus: Sequence[int], **vari
     return done.stdout
 
 
+def barostat_mdp(barostat: str) -> dict[str, str]:
+    """The settings of cellfmm-md's `--ensemble npt --barostat BAROSTAT`."""
+    parts = 1 if barostat == "isotropic" else 2
+    return {
+        "pcoupl": "C-rescale",
+        "pcoupltype": barostat.replace("-", ""),
+        "tau-p": "2",
+        "nstpcouple": "20",
+        "ref-p": "1 " * parts,
+        "compressibility": "4.5e-5 " * parts,
+    }
+
+
 def on_cpus(cpus: Sequence[int]) -> list[str]:
     return ["taskset", "-c", ",".join(map(str, cpus))]
 
@@ -131,7 +152,8 @@ def read_trr_forces(path: Path) -> tuple[float, ...]:
 class Gromacs:
     name = "gromacs"
 
-    def __init__(self, program: str, scratch: Path, cpus: Sequence[int]):
+    def __init__(self, program: str, scratch: Path, cpus: Sequence[int], settings: dict[str, str]):
+        """`settings` are added to those of the timed runs."""
         self._program = find_program(
             program,
             "Install GROMACS with `micromamba create -y -p DIR -c conda-forge gromacs`, then pass "
@@ -139,6 +161,7 @@ class Gromacs:
         )
         self._scratch = scratch
         self._cpus = cpus
+        self._settings = settings
         self._errors: dict[System, float] = {}
         self._exact: dict[System, tuple[float, ...]] = {}
 
@@ -150,7 +173,7 @@ class Gromacs:
     def pilot(self, system: System, layout: Layout) -> Run | None:
         if system not in self._errors:
             self._errors[system] = self._force_error(system)
-            self._prepare(system, system.label, {})
+            self._prepare(system, system.label, self._settings)
         try:
             run = self.time(system, layout, PILOT_STEPS + 1)
         except BenchError as error:
@@ -193,7 +216,8 @@ class Gromacs:
         return read_trr_forces(self._scratch / "forces.trr")
 
     def _prepare(self, system: System, stem: str, settings: dict[str, str]) -> None:
-        mdp = MDP | {"include": f"-I{system.top.parent}"} | settings
+        mdp = MDP | (CHARMM_MDP if system.is_charmm else {})
+        mdp |= {"include": f"-I{system.top.parent}"} | settings
         (self._scratch / "grompp.mdp").write_text("".join(f"{k} = {v}\n" for k, v in mdp.items()))
         system.write_tiled_top(self._scratch / "topol.top")
         system.write_tiled_gro(self._scratch / "conf.gro")

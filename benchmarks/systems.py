@@ -38,6 +38,11 @@ class System:
     def label(self) -> str:
         return self.name + ("" if self.tiles == UNTILED else ":{},{},{}".format(*self.tiles))
 
+    @property
+    def is_charmm(self) -> bool:
+        with self.prmtop.open() as file:
+            return "%FLAG CTITLE" in file.read(1000)
+
     def write_tiled_top(self, path: Path) -> None:
         parts = re.split(r"(?m)(^\s*\[\s*molecules\s*\].*\n)", self.top.read_text())
         if len(parts) != 3:

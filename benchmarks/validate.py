@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 from compare import BUILD
-from programs import MDP, TIME_STEP, execute
+from programs import MDP, TIME_STEP, barostat_mdp, execute
 from scipy.io import netcdf_file
 from systems import (
     ANGSTROM,
@@ -38,14 +38,10 @@ SETTLING = 10  # ps left out at the start
 BLOCKS = 20
 EDGES = np.arange(0.24, 0.805, 0.01)  # of the O-O histogram, in nm
 
-NPT_MDP = MDP | {
+NPT_MDP = MDP | barostat_mdp("isotropic") | {
     "tau-t": "0.1",
     "nsttcouple": "10",
-    "pcoupl": "C-rescale",
     "tau-p": "1",
-    "nstpcouple": "20",
-    "ref-p": "1",
-    "compressibility": "4.5e-5",
     "DispCorr": "EnerPres",
     "nstenergy": str(ROW_STEPS),
     "nstxout": str(FRAME_STEPS),
