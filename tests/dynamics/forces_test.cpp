@@ -78,12 +78,9 @@ TEST_CASE("A 2 x 2 x 2 replica has the same forces and 8 times the energy") {
   check_close(evaluate<double>(alone(), system, setup), expected, 1e-8, 1e-7, 1e-7);
 }
 
-TEST_CASE("Forces are the slope of the energy") {
-  // On the top grid that holds at any order. Below it, two cells may act on each other at different
-  // orders, so it holds to the truncation error.
-  const auto [depth, order, margin] =
-      GENERATE(table<int, int, double>({{0, 4, 1e-4}, {1, 16, 1e-2}}));
-  Rig<double> rig(alone(), tiny_solution(), fixed({2, 2, 2}, depth, order, 0.7));
+TEST_CASE("Forces are the slope of the energy, even at a low order") {
+  const int depth = GENERATE(0, 1);
+  Rig<double> rig(alone(), tiny_solution(), fixed({4, 2, 2}, depth, 4, 0.7));
   const std::vector<Vec3d> forces = rig.evaluate().forces;
   Atoms& atoms = rig.domain.atoms();
   const std::vector<Vec3d> start = atoms.position;
@@ -98,7 +95,7 @@ TEST_CASE("Forces are the slope of the energy") {
   for (int id = 0; id < atoms.size(); ++id) {
     work += dot(forces[id], direction(id));
   }
-  CHECK(slope_of(energy, 1e-6) == Approx(-work).margin(margin).epsilon(0));
+  CHECK(slope_of(energy, 1e-6) == Approx(-work).margin(1e-4).epsilon(0));
 }
 
 TEST_CASE("The virial is the slope of the energy under strain") {

@@ -10,9 +10,9 @@
 #include "cellfmm/io/xyz_reader.hpp"
 #include "cellfmm/reference/rms.hpp"
 #include "support/amber_files.hpp"
+#include "support/md_reference.hpp"
 #include "support/molecules.hpp"
 #include "support/programs.hpp"
-#include "support/shared.hpp"
 
 namespace cellfmm::test::md_program {
 
@@ -203,29 +203,7 @@ TEST_CASE("cellfmm-md matches the stored force fields", "[shared]") {
       {"octahedron", 1, truncated},
       {"vacuum", 2, ""},
   }));
-  const bool exact = GENERATE(false, true);
-  CAPTURE(system, exact);
-  const std::filesystem::path source = shared_path("reference/amber/" + system);
-  const ScratchFolder folder;
-  const std::filesystem::path output = folder.path() / "forces.xyz";
-  require_success(run_program(name, ranks,
-                              Words{"--topology", source / "system.prmtop", "--coordinates",
-                                    source / "system.inpcrd", "--forces", output} +
-                                  words("--steps 0 --constraints none " + options) +
-                                  words(exact ? "--precision double --force-error 1e-5" : "")));
-  const XyzFrame got = read_xyz(output);
-  const XyzFrame expected = read_xyz(source / "expected.xyz");
-  CHECK(reference::rms_difference(got.positions, expected.positions) < 1e-9);
-  for (const char* column : {"forces", "coulomb_forces"}) {
-    CAPTURE(column);
-    CHECK(reference::rms_difference(got.vectors(column), expected.vectors(column)) <=
-          (exact ? 1e-5 : 0.4));
-  }
-  for (const std::string& term : exact ? energy_terms : Words{}) {
-    CAPTURE(term);
-    CHECK(std::abs(got.number(term) - expected.number(term)) <=
-          std::max(1e-7 * std::abs(expected.number(term)), 1e-4));
-  }
+  check_stored_case("amber/" + system, ranks, options);
 }
 
 }  // namespace cellfmm::test::md_program
