@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <numeric>
 #include <span>
 #include <vector>
 
@@ -21,8 +20,11 @@ constexpr Vec3d octant_centre(int octant, const Mat3& edges) {
 }
 
 /// Octrees inside crowded cells, halo cells included. Two near nodes interact through their
-/// children if both are split, and directly otherwise. A cell splits the same way on every rank
-/// that holds it, so nothing about it is sent.
+/// children if both are split, and directly otherwise. A node is split if its pairs with all near
+/// nodes are too many, so a few particles beside a dense clump are split as well.
+///
+/// The owners decide for whole cells. Below that, all that a rank needs is in its halo, and it
+/// comes to the same decisions as its neighbours wherever they matter to both.
 class Subcells {
  public:
   /// Deeper than this, double precision cannot tell positions apart.
@@ -38,38 +40,93 @@ class Subcells {
     [[nodiscard]] bool split() const { return children >= 0; }
   };
 
-  /// Splits every node with more than `limit` particles that is larger than `least_edge`.
-  /// `anchors[slot]` is the point, relative to its cell's centre, that decides where a particle
-  /// goes. Overwrites `order` with the old slot of the particle that now belongs in each slot.
-  void build(const CellList& cells, const Mat3& edges, const NearList& near, int limit,
-             double least_edge, std::span<const Vec3d> anchors, std::vector<int>& order) {
+  /// Splits nodes larger than `least_edge` that have more pairs than they would if they and their
+  /// near nodes all held `limit` particles. `anchors[slot]` is the point, from its cell's centre,
+  /// that decides where a particle goes. The halo must reach all near cells. Collective.
+  template <class Halo>
+  void build(const CellList& cells, Halo& halo, const Mat3& edges, const NearList& near, int limit,
+             double least_edge, std::span<const Vec3d> anchors) {
+    const CellBox& extent = cells.extent();
     nodes_.clear();
     neighbours_.clear();
-    order.resize(cells.slot_count());
-    std::iota(order.begin(), order.end(), 0);
-    cells.extent().for_each([&](const Int3& cell) {
+    roots_ = extent.size();
+    near_size_ = near.size();
+    near_index_.assign(CellBox::around_origin(near.reach()), -1);
+    for (int k = 0; k < near_size_; ++k) {
+      near_index_[near.offsets()[k]] = k;
+    }
+    const Mat3 to_fraction = inverse(edges);
+    items_.resize(anchors.size());
+    for (int slot = 0; slot < std::ssize(anchors); ++slot) {
+      items_[slot] = {anchors[slot] * to_fraction, slot};
+    }
+    const double edge = std::cbrt(std::abs(determinant(edges)));
+    const auto crowded = [&](const Node& node, const auto& node_at) {
+      if (node.slots.empty() || node.level == max_level ||
+          std::ldexp(edge, -node.level) <= least_edge) {
+        return false;
+      }
+      double partners = 0;
+      for (const Int3& d : near.offsets()) {
+        const int other = node_at(d);
+        partners += other < 0 ? 0 : nodes_[other].slots.size();
+      }
+      return node.slots.size() * partners > static_cast<double>(limit) * limit * near_size_;
+    };
+    // Rows are added in the order of the splits, once all nodes of their level are decided.
+    const auto link = [&](const Node& node, const auto& node_at) {
+      for (const Int3& d : near.offsets().first(node.split() ? near_size_ : 0)) {
+        const int other = node_at(d);
+        neighbours_.push_back(other >= 0 && nodes_[other].split() ? other : -1);
+      }
+    };
+
+    const auto around = [&](const Int3& cell) {
+      return [&, cell](const Int3& d) {
+        return extent.contains(cell + d) ? extent.index(cell + d) : -1;
+      };
+    };
+    extent.for_each([&](const Int3& cell) {
       nodes_.push_back({.slots = cells.slots(cell), .owned = cells.block().contains(cell)});
     });
-    const Mat3 to_fraction = inverse(edges);
-    const double edge = std::cbrt(std::abs(determinant(edges)));
-    for (int n = 0; n < std::ssize(nodes_); ++n) {  // Breadth first, so levels are consecutive.
-      const Node node = nodes_[n];
-      const double scale = std::ldexp(1.0, -node.level);
-      if (node.slots.size() > limit && node.level < max_level && edge * scale > least_edge) {
-        nodes_[n].children = static_cast<int>(nodes_.size());
-        split(node, Mat3::identity() * scale, order, [&](int slot) {
-          const Vec3d f = anchors[slot] * to_fraction - node.centre;
-          return (f.x >= 0 ? 1 : 0) + (f.y >= 0 ? 2 : 0) + (f.z >= 0 ? 4 : 0);
-        });
+    CellField<char> decided{extent};
+    cells.block().for_each([&](const Int3& cell) {
+      decided[cell] = crowded(nodes_[extent.index(cell)], around(cell)) ? 1 : 0;
+    });
+    halo.gather(decided);
+    for (int n = 0; n < roots_; ++n) {
+      if (decided.values()[n] != 0) {
+        split(n);
       }
     }
-    roots_ = cells.extent().size();
+    extent.for_each([&](const Int3& cell) { link(nodes_[extent.index(cell)], around(cell)); });
+
+    for (Range parents{0, roots_}; parents.end < std::ssize(nodes_);) {
+      const Range children{parents.end, static_cast<int>(nodes_.size())};
+      const auto for_each_child = [&](const auto& visit) {
+        for (int p = parents.begin; p < parents.end; ++p) {
+          const Node parent = nodes_[p];
+          for (int octant = 0; parent.split() && octant < 8; ++octant) {
+            visit(parent.children + octant,
+                  [&](const Int3& d) { return neighbour_of_child(parent, octant, d); });
+          }
+        }
+      };
+      for_each_child([&](int n, const auto& node_at) {
+        if (crowded(nodes_[n], node_at)) {
+          split(n);
+        }
+      });
+      for_each_child([&](int n, const auto& node_at) { link(nodes_[n], node_at); });
+      parents = children;
+    }
     if (std::ssize(nodes_) == roots_) {
       nodes_.clear();
-    } else {
-      link(cells, near);
     }
   }
+
+  /// The slot, as it was given to `build`, of the particle that now belongs in `slot`.
+  [[nodiscard]] int former_slot(int slot) const { return items_[slot].slot; }
 
   void clear() { nodes_.clear(); }
   [[nodiscard]] bool empty() const { return nodes_.empty(); }
@@ -82,9 +139,9 @@ class Subcells {
     return !empty() && nodes_[cell_index].split();
   }
 
-  /// For an owned node that is split: the split node at each offset of the near list, or -1.
+  /// For a node that is split: the split node at each offset of the near list, or -1.
   [[nodiscard]] std::span<const int> split_neighbours(const Node& node) const {
-    return {neighbours_.data() + first_neighbour_[(node.children - roots_) / 8],
+    return {neighbours_.data() + std::ptrdiff_t{(node.children - roots_) / 8} * near_size_,
             static_cast<std::size_t>(near_size_)};
   }
 
@@ -108,15 +165,24 @@ class Subcells {
   }
 
  private:
-  template <class Octant>
-  void split(const Node& node, const Mat3& edges, std::vector<int>& order,
-             const Octant& octant_of) {
-    scratch_.clear();
+  struct Item {
+    Vec3d anchor;  ///< In edges of its cell.
+    int slot;
+  };
+
+  void split(int n) {
+    const Node node = nodes_[n];
+    nodes_[n].children = static_cast<int>(nodes_.size());
+    const auto octant_of = [c = node.centre](const Item& item) {
+      return static_cast<int>(item.anchor.x >= c.x) + 2 * static_cast<int>(item.anchor.y >= c.y) +
+             4 * static_cast<int>(item.anchor.z >= c.z);
+    };
+    scratch_.assign(items_.begin() + node.slots.begin, items_.begin() + node.slots.end);
     std::array<int, 8> next{};
-    for (int slot = node.slots.begin; slot < node.slots.end; ++slot) {
-      scratch_.push_back({order[slot], octant_of(order[slot])});
-      ++next[scratch_.back()[1]];
+    for (const Item& item : scratch_) {
+      ++next[octant_of(item)];
     }
+    const Mat3 edges = Mat3::identity() * std::ldexp(1.0, -node.level);
     for (int octant = 0, begin = node.slots.begin; octant < 8; ++octant) {
       const Range slots{begin, begin + next[octant]};
       nodes_.push_back(
@@ -124,38 +190,8 @@ class Subcells {
       next[octant] = begin;
       begin = slots.end;
     }
-    for (const auto& [old, octant] : scratch_) {
-      order[next[octant]++] = old;
-    }
-  }
-
-  void link(const CellList& cells, const NearList& near) {
-    near_size_ = near.size();
-    near_index_.assign(CellBox::around_origin(near.reach()), -1);
-    for (int k = 0; k < near_size_; ++k) {
-      near_index_[near.offsets()[k]] = k;
-    }
-    first_neighbour_.assign((nodes_.size() - roots_) / 8, 0);
-    const auto add_row = [&](const Node& node, const auto& node_at) {
-      if (node.owned && node.split()) {
-        first_neighbour_[(node.children - roots_) / 8] = neighbours_.size();
-        for (const Int3& d : near.offsets()) {
-          const int other = node_at(d);
-          neighbours_.push_back(other >= 0 && nodes_[other].split() ? other : -1);
-        }
-      }
-    };
-    const CellBox& extent = cells.extent();
-    extent.for_each([&](const Int3& cell) {
-      add_row(nodes_[extent.index(cell)], [&](const Int3& d) {
-        return extent.contains(cell + d) ? extent.index(cell + d) : -1;
-      });
-    });
-    for (const Node& parent : nodes_) {
-      for (int octant = 0; parent.split() && octant < 8; ++octant) {
-        add_row(nodes_[parent.children + octant],
-                [&](const Int3& d) { return neighbour_of_child(parent, octant, d); });
-      }
+    for (const Item& item : scratch_) {
+      items_[next[octant_of(item)]++] = item;
     }
   }
 
@@ -163,9 +199,9 @@ class Subcells {
   int roots_ = 0;
   int near_size_ = 0;
   CellField<int> near_index_;
-  std::vector<std::size_t> first_neighbour_;  ///< By block of eight children.
-  std::vector<int> neighbours_;
-  std::vector<std::array<int, 2>> scratch_;
+  std::vector<int> neighbours_;  ///< A row for each block of eight children.
+  std::vector<Item> items_;      ///< By slot.
+  std::vector<Item> scratch_;
 };
 
 }  // namespace cellfmm

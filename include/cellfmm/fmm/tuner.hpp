@@ -159,13 +159,12 @@ class Tuner {
         return;
       }
       // Tiny systems in a periodic box still feel all their images.
-      const double leaf =
-          h * std::cbrt(input_.self_checking ? std::min(1.0, 100 / (per_cell + 1)) : 1);
-      const double in_leaf = std::max(per_cell * std::pow(leaf / h, 3), 1.0);
+      const double leaf = input_.self_checking ? std::min(h, std::cbrt(100 / input_.density)) : h;
+      const double in_leaf = std::max(std::min(per_cell, input_.density * leaf * leaf * leaf), 1.0);
       const double allowed = input_.allowed * leaf * leaf / std::sqrt(in_leaf);
       const ErrorModel errors{grid.unit_cell(), near, input_.overhang / leaf};
       // The last orders are kept for the correction that follows from measuring the error.
-      const int highest = max_order<Real> - 3;
+      const int highest = max_order<Real> - (input_.self_checking ? 3 : 5);
       layout.order = choices_.order.value_or(
           input_.self_checking ? errors.checked_order_for(allowed, input_.particles, highest)
                                : errors.order_for(allowed, highest));

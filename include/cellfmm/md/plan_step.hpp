@@ -28,8 +28,11 @@ inline constexpr double least_force_error = std::is_same_v<Real, float> ? 0.02 :
 namespace detail {
 
 /// How much of the error allowed may be used just after a sort. The rest is for atoms that move
-/// before the next one, and for the scatter from step to step, which is larger in a small system.
-inline double fresh_share(double atoms) { return 1 / (1.2 + 8 / std::sqrt(atoms + 100)); }
+/// before the next one, and for the scatter from step to step. In a small system that is wide, as a
+/// single atom in the corner of a cell can make up much of the error.
+inline double fresh_share(double atoms) {
+  return 1 / (1.2 + 8 / std::sqrt(atoms + 100) + 1500 / (atoms + 500));
+}
 
 }  // namespace detail
 
@@ -69,7 +72,7 @@ StepPlan plan_step(const Communicator& comm, const Model& model, const StepOptio
   input.overhang = 0.058;
   input.allowed =
       options.force_error * detail::fresh_share(input.particles) / (screening * mean_charge2);
-  input.least_edge = least_md_edge;
+  input.least_edge = least_md_edge * (1 + 400 / (input.particles + 1000));
   plan.fmm = Tuner<Real>::tune(input, options.layout).layout;
   plan.force_error = options.layout.order ? 0 : options.force_error;
 

@@ -122,15 +122,14 @@ class CoulombKernel {
   }
 
   /// r^-3 over `unit`. With y an estimate of 1/r and e = 1 - r^2 y^2, r^-3 = y^3 (1 - e)^(-3/2).
-  /// In double that series is long, so some targets use the divider, which would otherwise idle.
-  CELLFMM_INLINE static B inverse_cube(const B& r2, int target) {
-    constexpr bool single = std::is_same_v<Real, float>;
-    if (!simd::has_rsqrt_estimate || (!single && target == 1)) {
+  /// The series is cut where it errs by 1e-6 at worst in float, and by 1e-12 in double.
+  CELLFMM_INLINE static B inverse_cube(const B& r2) {
+    if constexpr (!simd::has_rsqrt_estimate) {
       return B(1) / (r2 * simd::sqrt(r2));
     }
     const B y = simd::rsqrt_estimate(r2);
     const B y2 = y * y;
-    if constexpr (single) {
+    if constexpr (std::is_same_v<Real, float>) {
       return (y * y2) * simd::fms(r2, y2, B(5.0F / 3));
     } else {
       const B e = simd::fnma(r2, y2, B(1));
@@ -148,7 +147,7 @@ class CoulombKernel {
     std::array<B, Targets> cube;
     CELLFMM_UNROLL
     for (int k = 0; k < Targets; ++k) {
-      cube[k] = inverse_cube(r2[k], k);
+      cube[k] = inverse_cube(r2[k]);
       if constexpr (Masked) {
         const auto wanted = simd::iota<Real>() + B(static_cast<Real>(j)) >= state.partners[k];
         cube[k] = simd::keep_if<Real>(wanted, cube[k]);

@@ -107,11 +107,30 @@ class SortedCharges {
   /// Adds the halo's part of `particles().forces` to its owners'. Collective.
   void return_halo() {
     const ForceColumns<Real> f = particles_.forces.total();
-    const auto all = [&](Real* column) { return std::span(column, slots_.size()); };
+    const Subcells& subcells = particles_.subcells;
+    const int slots = particles_.cells.slot_count();
+    // A cell may be split differently here and where it is owned, so it travels in its old order.
+    const auto reorder = [&](bool to_former) {
+      for (Real* column : {f.x, f.y, f.z, f.potential}) {
+        if (column != nullptr && !subcells.empty()) {
+          unsplit_.assign(column, column + slots);
+          for (int slot = 0; slot < slots; ++slot) {
+            const int former = subcells.former_slot(slot);
+            column[to_former ? former : slot] = unsplit_[to_former ? slot : former];
+          }
+        }
+      }
+    };
+    if (particles_.cells.extent() == particles_.cells.block() && comm_.size() == 1) {
+      return;
+    }
+    const auto all = [&](Real* column) { return std::span(column, slots); };
+    reorder(true);
     halo_->scatter(particles_.cells, std::plus{}, all(f.x), all(f.y), all(f.z));
     if (f.potential != nullptr) {
       halo_->scatter(particles_.cells, std::plus{}, all(f.potential));
     }
+    reorder(false);
   }
 
   /// Calls `visit(slots, edge)` for each owned leaf that is occupied.
@@ -175,34 +194,33 @@ class SortedCharges {
     if (comm_.max(std::int64_t{most}) <= arrangement.crowded) {
       return;
     }
-    std::vector<Vec3d> anchors(slots_.size());
     if (grouped) {
-      anchors = cells.arrange(shifts_);
-      halo_->gather(cells, anchors);
+      anchors_ = cells.arrange(shifts_);
+      halo_->gather(cells, anchors_);
     }
+    anchors_.resize(slots_.size());
     for (std::size_t slot = 0; slot < slots_.size(); ++slot) {
-      anchors[slot] = slots_[slot].offset + anchors[slot] * (1 / length_unit_);
+      anchors_[slot] = slots_[slot].offset + (grouped ? anchors_[slot] / length_unit_ : Vec3d{});
     }
     const Mat3& edges = particles_.grid.edges();
-    subcells.build(cells, edges, near_, arrangement.crowded, arrangement.least_edge / length_unit_,
-                   anchors, order_);
-    points_.resize(slots_.size());
-    std::swap(points_, slots_);
-    std::vector<int> moved_to(slots_.size());
+    subcells.build(cells, *halo_, edges, near_, arrangement.crowded,
+                   arrangement.least_edge / length_unit_, anchors_);
     int heap = 0;
-    for (const Subcells::Node& node : subcells.nodes()) {
-      const Vec3d centre = node.centre * edges;
-      for (int slot = node.slots.begin; !node.split() && slot < node.slots.end; ++slot) {
-        slots_[slot] = points_[order_[slot]];
-        slots_[slot].offset -= centre;
-        moved_to[order_[slot]] = slot;
-      }
-      refinements_ = node.level;
-      heap = node.level == Subcells::max_level ? std::max(heap, node.slots.size()) : heap;
-    }
-    if (subcells.empty()) {
+    if (!subcells.empty()) {
+      points_.resize(slots_.size());
       std::swap(points_, slots_);
-    } else {
+      std::vector<int>& moved_to = destinations_;
+      moved_to.resize(slots_.size());
+      for (const Subcells::Node& node : subcells.nodes()) {
+        const Vec3d centre = node.centre * edges;
+        for (int slot = node.slots.begin; !node.split() && slot < node.slots.end; ++slot) {
+          slots_[slot] = points_[subcells.former_slot(slot)];
+          slots_[slot].offset -= centre;
+          moved_to[subcells.former_slot(slot)] = slot;
+        }
+        refinements_ = node.level;
+        heap = node.level == Subcells::max_level ? std::max(heap, node.slots.size()) : heap;
+      }
       std::transform(slot_of_.begin(), slot_of_.end(), slot_of_.begin(),
                      [&](int slot) { return moved_to[slot]; });
     }
@@ -230,7 +248,8 @@ class SortedCharges {
   std::vector<int> slot_of_;
 
   std::vector<Point> slots_;
-  std::vector<int> order_;
+  std::vector<Vec3d> anchors_;
+  std::vector<Real> unsplit_;
 };
 
 }  // namespace cellfmm::detail
