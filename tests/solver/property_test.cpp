@@ -157,6 +157,17 @@ TEST_CASE("translation, replication and a change of basis change nothing") {
   CHECK(solve_all(tiled, options).energy == Approx(8 * original.energy).epsilon(1e-8));
 }
 
+TEST_CASE("the virial of droplets far apart keeps its accuracy") {
+  Charges charges = liquid(Box::periodic({2.5, 2.5, 2.5}), 500, 9);
+  charges.box = Box::open();
+  for (int i = 0, n = charges.size(); i < n; ++i) {
+    charges.add(Vec3d{1e5, 7e4, 0} - charges.positions[i], charges.values[i]);
+  }
+  const Answer answer = solve_all<float>(charges, {.tolerance = 1e-3});
+  CHECK(answer.report.refinements > 10);
+  check_answer(charges, answer, exact(charges), 1e-3);
+}
+
 TEST_CASE("crowded cells are split, and the answer holds", "[mpi]") {
   Random random({.seed = 11});
   for (const Box& box : {Box::open(), Box::periodic({40, 40, 40})}) {

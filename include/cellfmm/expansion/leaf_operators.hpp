@@ -85,7 +85,8 @@ class LeafOperators {
   }
 
   /// Adds to `out` what the locals of up to `lanes` leaves, cut to `order`, and `extra` give their
-  /// particles. Adds the sum of w (x) force to `virial`, unless that is null.
+  /// particles. Adds the sum of lever (x) force to `virial`, unless that is null: the lever is from
+  /// the leaf's centre for the locals, and from the top cell's for `extra`.
   void l2p(std::span<const Leaf> leaves, const Particles<Real>& particles, int order,
            simd::MatrixView<const Real> locals, const QuadraticPotential& extra,
            const ForceColumns<Real>& out, Mat3* virial, Scratch& scratch) const {
@@ -296,25 +297,33 @@ class LeafOperators {
     const Vec3<B> b = simd::broadcast(vec_cast<Real>(extra.b));
     Tile tile;
     for (int first = 0; const int count = tile.read(leaves, particles, first); first += count) {
+      std::array<Vec3<B>, 3> moments;
+      moments.fill({B(0), B(0), B(0)});
       for (int k = 0; k < count; ++k) {
         const Vec3<B> w = tile.offset(k) + centre;
         const Vec3<B> slope = a * w + b;
-        Vec3<B> field = -(slope + a * w);
+        const Vec3<B> field = -(slope + a * w);
         std::array<B, Components> result{field.x, field.y, field.z};
         if constexpr (Components == 4) {
           result[3] = dot(slope, w) + B(static_cast<Real>(extra.c));
         }
         add_series<Components>(tile.offset(k) * shrink, top, weights, result);
         const B charge = tile.at(k, 3);
-        for (int row = 0; virial != nullptr && row < 3; ++row) {
-          (*virial)[row] += vec_cast<double>(
-              simd::sum(Vec3<B>{result[0], result[1], result[2]} * (charge * w[row])));
+        if (virial != nullptr) {
+          CELLFMM_UNROLL
+          for (int c = 0; c < 3; ++c) {
+            moments[c] += (tile.offset(k) * result[c] + centre * field[c]) * charge;
+          }
         }
         CELLFMM_UNROLL
         for (int c = 0; c < Components; ++c) {
           simd::store(tile.values[k][c].data(),
                       c == 3 || particles.as_fields ? result[c] : result[c] * charge);
         }
+      }
+      if (virial != nullptr) {
+        const auto total = [&](int c) { return vec_cast<double>(simd::sum(moments[c])); };
+        *virial += transpose({{total(0), total(1), total(2)}});
       }
       for (int lane = 0; lane < std::ssize(leaves); ++lane) {
         const int begin = leaves[lane].slots.begin + first;

@@ -26,8 +26,7 @@ struct CostModel {
 
   /// The direct sum, for each particle.
   [[nodiscard]] double near_field() const {
-    return pair * (per_cell * near_cells / 2 + 20) + 25.0 * near_cells +
-           500.0 * near_cells / (per_cell + 1);
+    return pair * per_cell * near_cells / 2 + 300 + near_cells * (15 + 200 / (per_cell + 1));
   }
 
   /// P2M and L2P, for each particle.
@@ -86,8 +85,8 @@ struct CostModel {
       const Int3 parents = largest_block(all, layout.ranks);
       const auto children = static_cast<double>(8 * product(parents));
       const double halo = 8 * with_halo(parents, all, 1) - children;
-      cost += (children * occupied + 32) * cell + halo * row * (ranks > 1 ? sent : 10) +
-              (ranks > 1 ? 3 * latency : 0);
+      cost += (children * occupied + (level == 1 ? 20 : 0)) * cell +
+              halo * row * (ranks > 1 ? sent : 10) + (ranks > 1 ? 3 * latency : 0);
     }
     const Int3 top = layout.cells / (1 << layout.depth);
     const double whole =
@@ -105,7 +104,7 @@ struct CostModel {
     return cost(order) + (self_checking && order > 2 ? cost(order - 2) : 0);
   }
 
-  static constexpr double pair = std::is_same_v<Real, float> ? 19 : 25;
+  static constexpr double pair = std::is_same_v<Real, float> ? 20 : 26;
   static constexpr double sent = 25;      ///< For each number in a message.
   static constexpr double latency = 1e5;  ///< For each round of messages.
   /// Beyond one node a second collective costs more than this model knows.

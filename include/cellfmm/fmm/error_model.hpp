@@ -72,7 +72,7 @@ class ErrorModel {
   /// geometric series for the worst pair, with a margin that grows as fewer charges average out.
   [[nodiscard]] double tail(double charges) const {
     const double ratio = std::pow(std::min(convergence_, 0.95), checked_degrees);
-    return ratio / (1 - ratio) * (1.5 + 30 / std::sqrt(charges + 1));
+    return ratio / (1 - ratio) * (1.15 + 30 / std::sqrt(charges + 1));
   }
 
   /// As `order_for`, for a sum that must pass that check.

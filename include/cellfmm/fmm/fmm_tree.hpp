@@ -11,13 +11,13 @@
 #include "cellfmm/core/instances.hpp"
 #include "cellfmm/core/tally.hpp"
 #include "cellfmm/expansion/m2l.hpp"
-#include "cellfmm/fmm/face_virial.hpp"
 #include "cellfmm/fmm/layout.hpp"
 #include "cellfmm/fmm/multipole_exchange.hpp"
 #include "cellfmm/fmm/tin_foil.hpp"
 #include "cellfmm/fmm/top_collective.hpp"
 #include "cellfmm/fmm/top_grid.hpp"
 #include "cellfmm/fmm/tree_shape.hpp"
+#include "cellfmm/fmm/tree_virial.hpp"
 
 namespace cellfmm::inline CELLFMM_ISA {
 
@@ -177,9 +177,11 @@ class FmmTree {
   }
 
   /// L2P: adds the far field to `out`, for owned slots, and this rank's share to `tally`.
-  /// Collective only if `out` takes potentials.
+  /// Collective only if `out` takes potentials. The errors of a sum over many particles largely
+  /// cancel, so the costly parts of the virial keep `virial_dropped` degrees fewer than the forces.
   CELLFMM_ENTRY void evaluate(Particles<Real>& particles, const ForceColumns<Real>& out,
-                              Tally* tally = nullptr, Tallied what = Tallied::energy_and_virial) {
+                              Tally* tally = nullptr, Tallied what = Tallied::energy_and_virial,
+                              int virial_dropped = 2) {
     const bool with_virial = tally != nullptr && what == Tallied::energy_and_virial;
     particles.timers.time("l2p", [&] {
       Tally tin_foil;
@@ -201,7 +203,8 @@ class FmmTree {
       scratch_[0].tally += tin_foil;
     });
     if (with_virial) {
-      particles.timers.time("virial", [&] { add_virial_between_top_cells(particles.grid); });
+      particles.timers.time("virial",
+                            [&] { add_virial_between_cells(particles.grid, virial_dropped); });
     }
     Tally total;
     for (const Scratch& scratch : scratch_) {
@@ -301,24 +304,30 @@ class FmmTree {
         std::span{level.sources}.subspan(first * near, batch.size() * near), {}, level.child_rows};
   }
 
-  /// L2P has summed w (x) force inside the top cells. Strain also moves those cells: that leaves
-  /// the top grid's own derivative, and that of M2L across their faces.
-  void add_virial_between_top_cells(const CellGrid& grid) {
-    // The errors of a sum over all particles largely cancel, so it needs fewer terms than forces.
-    const int order = std::max(order_ - 2, std::min(order_, 6));
-    const double top_scale = std::ldexp(grid.scale(), layout_.depth);
-    if (ranks_.comm().rank() == 0) {
-      scratch_[0].tally.virial += top_.virial(order, top_multipoles_, stride_) * (1 / top_scale);
+  /// L2P has summed the virial within the leaves. Strain also moves the cells.
+  void add_virial_between_cells(const CellGrid& grid, int dropped) {
+    const int order = std::max(order_ - dropped, std::min(order_, 6));
+    const simd::MatrixView<const Real> from{locals_.data(), locals().stride};
+    double scale = std::ldexp(grid.scale(), layout_.depth);
+    Mat3 top{};
+    // In a very long grid the levers from its middle would magnify the errors of the forces.
+    const Int3 shape = collective_.grid().shape();
+    if (periodic_ == Periodicity{} && std::max({shape.x, shape.y, shape.z}) <= 64) {
+      const CellBox led = led_cells(decomposition_.block(ranks_.coordinates()), 1 << layout_.depth);
+      top = detail::open_top_virial(collective_.grid(), plan_.top_cells(), led, shape_.cell,
+                                    multipoles(), from, order_);
+    } else if (ranks_.comm().rank() == 0) {
+      top = top_.virial(order, top_multipoles_, stride_);
     }
-    double parent_size = 1;
+    scratch_[0].tally.virial += top * (1 / scale);
     for (const TreePlan::Level& level : plan_.levels()) {
-      const detail::FaceVirial<Real> virial{*m2l_,        level,      plan_.near_list().offsets(),
-                                            multipoles(), order,      shape_.cell,
-                                            top_scale,    parent_size};
+      const detail::LevelVirial<Real> virial{*m2l_,        level,       plan_.near_list().offsets(),
+                                             multipoles(), from,        order_,
+                                             order,        shape_.cell, scale};
       for_each_batch(std::span{level.downward}, M2l<Real>::batch, [&](auto batch, Scratch& s) {
         s.tally.virial += virial(batch, sources_of(level, batch), s.weights, s.tree);
       });
-      parent_size /= 2;
+      scale /= 2;
     }
   }
 

@@ -40,18 +40,13 @@ inline Sweeps multipole_sweeps(const Decomposition& decomposition, int coarsenin
 /// `depth` are grids with a halo; further levels lie inside crowded cells.
 class TreePlan {
  public:
-  struct Target {
-    Vec3d in_top;      ///< The parent's centre from its top cell's, in edges of a top cell.
-    std::uint8_t led;  ///< Bit k is set if this rank leads child k.
-  };
-
   /// The families whose children are on one level.
   struct Level {
     ChildRows child_rows{0, 1, 2, 3, 4, 5, 6, 7};
-    std::vector<Family> upward;    ///< For M2M.
-    std::vector<Family> downward;  ///< For L2L and M2L: those with particles of this rank.
-    std::vector<Target> targets;   ///< For each of `downward`.
-    std::vector<int> sources;      ///< For each of `downward`, as `M2l::Sources::rows`.
+    std::vector<Family> upward;     ///< For M2M.
+    std::vector<Family> downward;   ///< For L2L and M2L: those with particles of this rank.
+    std::vector<std::uint8_t> led;  ///< For each of those, bit k says that this rank leads child k.
+    std::vector<int> sources;       ///< For each of `downward`, as `M2l::Sources::rows`.
   };
 
   /// The downward families of all levels. M2L has the same matrices on each, so it takes them
@@ -122,14 +117,10 @@ class TreePlan {
     return first_rows_[level] + extents_[level].index(c);
   }
 
-  static Vec3d in_top(const Int3& c, int level) {
-    const int n = 1 << level;
-    const auto along = [&](int k) { return (floor_mod(k, n) + 0.5) / n - 0.5; };
-    return {along(c.x), along(c.y), along(c.z)};
-  }
-
   [[nodiscard]] Vec3d leaf_centre(const Int3& c) const {
-    return in_top(c, depth()) * cell_ * static_cast<double>(1 << depth());
+    const int n = 1 << depth();
+    const auto along = [&](int k) { return floor_mod(k, n) - (n - 1) / 2.0; };
+    return Vec3d{along(c.x), along(c.y), along(c.z)} * cell_;
   }
 
   /// Whether a box of leaves is wholly this rank's, and has no particles.
@@ -158,9 +149,9 @@ class TreePlan {
       }
       out.upward.push_back({row(level - 1, p), row(level, 2 * p)});
       out.downward.push_back(out.upward.back());
-      Target& target = out.targets.emplace_back(Target{in_top(p, level - 1), 0});
+      out.led.push_back(0);
       for (int octant = 0; octant < 8; ++octant) {
-        target.led |= led.contains(2 * p + octant_corner(octant)) ? 1 << octant : 0;
+        out.led.back() |= led.contains(2 * p + octant_corner(octant)) ? 1 << octant : 0;
       }
       for (const Int3& d : near_.offsets()) {
         out.sources.push_back(extent.contains(2 * (p + d)) ? row(level, 2 * (p + d)) : -1);
@@ -187,7 +178,7 @@ class TreePlan {
     }
     if (node.owned) {
       out.downward.push_back(family);
-      out.targets.push_back({centre * inverse(cell_) / static_cast<double>(1 << depth()), 0xFF});
+      out.led.push_back(0xFF);
       for (const int other : subcells.split_neighbours(node)) {
         out.sources.push_back(other < 0 ? -1 : row_of_node_0 + subcells.nodes()[other].children);
       }

@@ -1,17 +1,15 @@
 #pragma once
 
-#include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <span>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
-#include "cellfmm/core/random.hpp"
 #include "cellfmm/fmm/fmm_tree.hpp"
+#include "cellfmm/fmm/sampled_error.hpp"
 #include "cellfmm/pair/exclusions.hpp"
 #include "cellfmm/pair/near_field.hpp"
-#include "cellfmm/reference/ewald.hpp"
 
 namespace cellfmm::inline CELLFMM_ISA {
 
@@ -59,39 +57,11 @@ double measure_force_error(Domain<Real>& domain, FmmTree<Real>& fmm, std::int64_
       skipped[j] -= force;
     }
   }
-  struct Sample {
-    Vec3d position;
-    Vec3d force;
-    double charge;
-  };
-  const double fraction =
-      static_cast<double>(samples) / static_cast<double>(domain.topology().atom_count);
-  std::vector<Sample> mine;
-  for (int i = 0; i < atoms.size(); ++i) {
-    if (Random({.seed = 0, .id = atoms.id[i]}).uniform() < fraction) {
-      mine.push_back({atoms.position[i], forces[i] + skipped[i], charges[i]});
-    }
-  }
-  std::vector<Sample> all = domain.comm().gather(std::span<const Sample>{mine});
-  domain.comm().broadcast(all);
-  std::vector<Vec3d> points(all.size());
-  std::transform(all.begin(), all.end(), points.begin(),
-                 [](const Sample& s) { return s.position; });
-  const double accuracy = std::is_same_v<Real, float> ? 1e-8 : 1e-13;
-  const std::vector<Vec3d> fields =
-      reference::coulomb_at(domain.box(), atoms.position, charges, points, {.accuracy = accuracy})
-          .fields;
-  std::vector<double> total;
-  for (const Vec3d& field : fields) {
-    total.insert(total.end(), {field.x, field.y, field.z});
-  }
-  domain.comm().sum(std::span{total});
-  double sum = 0;
-  for (std::size_t k = 0; k < all.size(); ++k) {
-    const Vec3d field{total[3 * k], total[3 * k + 1], total[3 * k + 2]};
-    sum += norm2(all[k].force - field * (units::coulomb * all[k].charge));
-  }
-  return std::sqrt(sum / static_cast<double>(std::max<std::size_t>(all.size(), 1)));
+  return units::coulomb * sampled_force_error(
+                              domain.comm(), domain.box(), atoms.position, charges, samples,
+                              {.accuracy = std::is_same_v<Real, float> ? 1e-8 : 1e-13},
+                              [&](int i) { return atoms.id[i]; },
+                              [&](int i) { return (forces[i] + skipped[i]) / units::coulomb; });
 }
 
 }  // namespace cellfmm::inline CELLFMM_ISA

@@ -10,6 +10,7 @@
 #include "cellfmm/fmm/census.hpp"
 #include "cellfmm/md/assemble.hpp"
 #include "cellfmm/md/step_plan.hpp"
+#include "cellfmm/md/work.hpp"
 
 namespace cellfmm {
 
@@ -31,7 +32,7 @@ namespace detail {
 /// before the next one, and for the scatter from step to step. In a small system that is wide, as a
 /// single atom in the corner of a cell can make up much of the error.
 inline double fresh_share(double atoms) {
-  return 1 / (1.2 + 8 / std::sqrt(atoms + 100) + 1500 / (atoms + 500));
+  return 1 / (1.2 + 30 / std::sqrt(atoms + 100) / (1 + std::pow(atoms / 15000, 2)));
 }
 
 }  // namespace detail
@@ -74,6 +75,9 @@ StepPlan plan_step(const Communicator& comm, const Model& model, const StepOptio
       options.force_error * detail::fresh_share(input.particles) / (screening * mean_charge2);
   input.least_edge = least_md_edge * (1 + 400 / (input.particles + 1000));
   plan.fmm = Tuner<Real>::tune(input, options.layout).layout;
+  if (!options.layout.ranks) {
+    plan.fmm.ranks = rank_shape_for_work(comm, model, bounds, plan.fmm);
+  }
   plan.force_error = options.layout.order ? 0 : options.force_error;
 
   // A pair that the list misses at the default accuracy is 3 standard deviations closer than when

@@ -32,7 +32,9 @@ struct Packed {
 };
 
 /// The inner loop: a few targets, held in registers, against a run of sources, with no branch.
-/// A guarded kernel leaves out pairs that are closer than a limit, and says if there were any.
+///
+/// A guarded kernel looks out for pairs that are closer than a limit. Leaving them out costs a
+/// third more than watching for them, so it does that only among the first sources, where most are.
 template <class Real, bool WithPotential, bool Guarded>
 class CoulombKernel {
  public:
@@ -48,19 +50,29 @@ class CoulombKernel {
     return simd::fma(d.z, d.z, simd::fma(d.y, d.y, d.x * d.x));
   }
 
+  struct Guard {
+    Real close2;  ///< The square of the limit.
+    int end;      ///< Of the sources among which close pairs are left out.
+  };
+
+  struct Outcome {
+    bool left_out = false;  ///< Whether a close pair was left out.
+    bool spoiled = false;   ///< Whether one was not.
+  };
+
   /// Target `first + k` meets the sources from `partners[k]` up to `end`, for k below `count`.
   template <int Targets = most_targets>
-  static bool run(const Packed<Real>& packed, int first, int count, const int* partners, int end,
-                  Real close2) {
+  static Outcome run(const Packed<Real>& packed, int first, int count, const int* partners, int end,
+                     Guard guard) {
     if constexpr (Targets > 1) {
       if (count < Targets) {
-        return run<Targets - 1>(packed, first, count, partners, end, close2);
+        return run<Targets - 1>(packed, first, count, partners, end, guard);
       }
     }
     const Packed<Real> p = packed;
     State<Targets> state;
     int lowest = end;
-    int highest = 0;
+    int highest = Guarded ? guard.end : 0;
     CELLFMM_UNROLL
     for (int k = 0; k < Targets; ++k) {
       state.position[k] = simd::broadcast(p.at(first + k));
@@ -70,8 +82,7 @@ class CoulombKernel {
       lowest = std::min(lowest, partners[k]);
       highest = std::max(highest, partners[k]);
     }
-    state.close2 = B(close2);
-    state.least = B(close2);
+    state.close2 = state.least = B(guard.close2);
     int j = lowest / lanes * lanes;
     if constexpr (looks_ahead) {
       measure(p, j, state);
@@ -79,6 +90,8 @@ class CoulombKernel {
     for (; j < highest; j += lanes) {
       step<Targets, true>(p, j, state);
     }
+    const bool left_out = Guarded && simd::any(state.least < state.close2);
+    state.least = state.close2;
     for (; j < end; j += lanes) {
       step<Targets, false>(p, j, state);
     }
@@ -89,7 +102,7 @@ class CoulombKernel {
         p.result(c)[first + k] += (c == 3 ? 1 : -1) * simd::sum(state.sums[k][c]);
       }
     }
-    return Guarded && simd::any(state.least < state.close2);
+    return {left_out, Guarded && simd::any(state.least < state.close2)};
   }
 
  private:
@@ -153,8 +166,10 @@ class CoulombKernel {
         cube[k] = simd::keep_if<Real>(wanted, cube[k]);
         r2[k] = Guarded ? simd::select(wanted, r2[k], state.close2) : r2[k];
       }
-      if constexpr (Guarded) {
+      if constexpr (Guarded && Masked) {
         cube[k] = simd::keep_if<Real>(r2[k] >= state.close2, cube[k]);
+      }
+      if constexpr (Guarded) {
         state.least = simd::min(state.least, r2[k]);
       }
     }

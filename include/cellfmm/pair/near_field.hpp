@@ -126,22 +126,32 @@ class NearField {
            const ForceColumns<Real>& out, Thread& thread, bool tallied) const {
     using Kernel = detail::CoulombKernel<Real, WithPotential, Guarded>;
     const std::span<const NearPlan::Line> lines = plan_.lines_of(job);
-    pack(lines, particles, packed, Kernel::results);
     const double close =
         Guarded ? std::ldexp(close_distance * particles.grid.scale(), -job.level) : 0;
     const auto close2 = static_cast<Real>(close * close);
     const std::uint8_t* skipped = &particles.skipped[lines[0].slots.begin];
-    for (int first = 0; first < job.targets; first += Kernel::most_targets) {
-      const int count = std::min(Kernel::most_targets, job.targets - first);
-      std::array<int, Kernel::most_targets> partners{};
-      for (int k = 0; k < count; ++k) {
-        partners[k] = job.among_targets ? first + k + 1 + skipped[first + k] : job.targets;
-      }
-      if (Kernel::run(packed, first, count, partners.data(), job.slots, close2)) [[unlikely]] {
+    const std::size_t listed = thread.close.size();
+    const auto attempt = [&](int guarded_end) {
+      pack(lines, particles, packed, Kernel::results);
+      for (int first = 0; first < job.targets; first += Kernel::most_targets) {
+        const int count = std::min(Kernel::most_targets, job.targets - first);
+        std::array<int, Kernel::most_targets> partners{};
         for (int k = 0; k < count; ++k) {
+          partners[k] = job.among_targets ? first + k + 1 + skipped[first + k] : job.targets;
+        }
+        const auto [left_out, spoiled] =
+            Kernel::run(packed, first, count, partners.data(), job.slots, {close2, guarded_end});
+        if (spoiled) [[unlikely]] {
+          return false;
+        }
+        for (int k = 0; left_out && k < count; ++k) {
           list_close_pairs(job, packed, first + k, partners[k], close2, thread.close);
         }
       }
+      return true;
+    };
+    for (int guarded_end = job.targets; !attempt(guarded_end); guarded_end = job.slots) {
+      thread.close.resize(listed);
     }
     if (tallied) {
       add_tally(packed, job.slots, Kernel::unit * (job.shared ? 0.5 : 1.0), thread.tally);

@@ -42,6 +42,7 @@ void multiply(int inner, MatrixView<const T> a, MatrixView<const T> b, MatrixVie
     }
   }
   for (int k = 0; k < inner; ++k) {
+    __builtin_prefetch(b.row(k) + 2048 / sizeof(T));  // M2L streams its tables from a far cache.
     CELLFMM_UNROLL
     for (int i = 0; i < Rows; ++i) {
       const Batch<T> factor(a.row(i)[k]);

@@ -250,7 +250,7 @@ class CoulombSolver {
     while (true) {
       const Tally tally = far_field_.evaluate(sorted_, result_.layout,
                                               {.energy = wanted_.energy, .virial = wanted_.virial},
-                                              wanted_.potentials);
+                                              wanted_.potentials, intake_.totals.charges);
       timers().time("output", [&] { sorted_.bring_home(far_field_.result(), far_); });
       far_tally_ = comm_.sum_members(in_callers_units(tally));
       add_vacuum_term();

@@ -32,7 +32,9 @@ class FarField {
   /// Leaves the fields in `result()`, and returns this rank's tally in the sorted units.
   /// Collective.
   Tally evaluate(SortedCharges<Real>& sorted, const FmmLayout& layout, const SolverOutput& wanted,
-                 bool with_potentials) {
+                 bool with_potentials, double charges) {
+    // The virial may err ten times as much as the forces, and more of its errors cancel among many.
+    virial_dropped_ = charges > 2000 ? 4 : 2;
     FmmTree<Real>& tree = tree_for(sorted, layout);
     tree.upward(sorted.particles());
     Tally tally;
@@ -104,9 +106,10 @@ class FarField {
     FmmTree<Real>& tree = trees_.front().tree;
     tree.across(particles, dropped);
     tree.downward(particles);
-    tree.evaluate(particles, out.total(), tally, what);
+    tree.evaluate(particles, out.total(), tally, what, virial_dropped_);
   }
 
+  int virial_dropped_ = 0;
   std::list<Kept> trees_;  ///< The latest first.
   std::array<ForceSums<Real>, 2> results_;
 };

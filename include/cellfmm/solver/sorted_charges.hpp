@@ -8,6 +8,7 @@
 #include <span>
 #include <vector>
 
+#include "cellfmm/cells/balance.hpp"
 #include "cellfmm/comm/halo_exchanger.hpp"
 #include "cellfmm/comm/migration.hpp"
 #include "cellfmm/solver/intake.hpp"
@@ -35,7 +36,6 @@ class SortedCharges {
     const CellGrid& grid = arrangement.grid;
     length_unit_ = std::exp2(std::ilogb(grid.scale()));
     charge_unit_ = intake.totals.squares > 0 ? std::exp2(std::ilogb(intake.mean_square()) / 2) : 1;
-    cut(arrangement);
 
     points_.resize(intake.size());
     cells_.resize(intake.size());
@@ -51,6 +51,7 @@ class SortedCharges {
                       i < intake.charge_count ? first + i : ~(first + i)};
       }
     });
+    cut(arrangement);
     const bool grouped = intake.totals.grouped > 0;
     if (comm_.size() > 1) {
       destinations_.resize(cells_.size());
@@ -168,6 +169,7 @@ class SortedCharges {
     std::int64_t number;  ///< A probe's is complemented.
   };
 
+  /// Sets the grid, the halo, and cuts that give the ranks like numbers of points.
   void cut(const Arrangement& arrangement) {
     const FmmLayout& layout = arrangement.layout;
     const CellGrid& grid = arrangement.grid;
@@ -176,7 +178,19 @@ class SortedCharges {
     particles_.as_fields = true;
     const NearList near = layout.near_list(particles_.grid);
     ranks_.emplace(comm_, ProcessGrid<3>::Shape{layout.ranks.x, layout.ranks.y, layout.ranks.z});
-    const Decomposition decomposition{layout.cells, layout.ranks, grid.periodic()};
+    Decomposition decomposition{layout.cells, layout.ranks, grid.periodic()};
+    if (comm_.size() > 1) {
+      WorkProfile work;
+      work.reset(layout.cells);
+      for (const Int3& cell : cells_) {
+        work.add(cell, 1);
+      }
+      for (std::vector<std::int64_t>& planes : work.planes) {
+        comm_.sum(std::span{planes});
+      }
+      decomposition = balanced(decomposition, work);
+    }
+    particles_.decomposition = decomposition;
     if (!halo_ || near != near_ || decomposition != decomposition_) {
       near_ = near;
       decomposition_ = decomposition;
