@@ -32,10 +32,12 @@ Charges random_charges(const Box& box, Pattern pattern, int count, Random& rando
   }
   Charges charges = gas(box, count, seed);
   if (pattern == Pattern::crystal) {  // With ions on the faces and corners of many grids of cells.
-    const int n = 2 * std::max(1, static_cast<int>(std::cbrt(count) / 2));
+    const int n = 2 * std::max(1, static_cast<int>(std::cbrt(count) / 1.5));
+    const Vec3d shift = random.uniform() < 0.5 ? Vec3d{} : uniform_vector(random);
     charges = {box};
     CellBox{{0, 0, 0}, {n, n, n}}.for_each([&](const Int3& site) {
-      charges.add(vec_cast<double>(site) / n * box.vectors, parity(site.x + site.y + site.z));
+      charges.add((vec_cast<double>(site) + shift) / n * box.vectors,
+                  parity(site.x + site.y + site.z));
     });
   }
   const Vec3d centre = uniform_vector(random);
@@ -172,11 +174,11 @@ TEST_CASE("crowded cells are split, and the answer holds", "[mpi]") {
   Random random({.seed = 11});
   for (const Box& box : {Box::open(), Box::periodic({40, 40, 40})}) {
     Charges charges{box};
-    for (int i = 0; i < 2400; ++i) {  // A Plummer sphere on a corner of the box, and a far clump.
+    for (int i = 0; i < 4000; ++i) {  // A Plummer sphere on a corner of the box, and a far clump.
       const double radius = 1 / std::sqrt(std::pow(0.99 * random.uniform(), -2.0 / 3) - 1);
-      charges.add(i % 4 == 0 ? Vec3d{17, 9, 13} + 0.01 * random.normal_vector()
+      charges.add(i % 2 == 0 ? Vec3d{17, 9, 13} + 0.01 * random.normal_vector()
                              : radius * random.direction(),
-                  i % 4 == 0 ? 0.01 : 1);
+                  i % 2 == 0 ? 0.01 : 1);
     }
     const reference::Result expected = exact(charges, {.accuracy = 1e-8});
     for (const CrossRank cross_rank : {CrossRank::returned, CrossRank::recomputed}) {

@@ -42,10 +42,11 @@ struct CostModel {
     return products * size * (size + 20) + 2.5 * size * size;
   }
 
-  /// The count at which a cell's pairs cost as much as the operators of eight children would.
+  /// The count at which a cell's pairs cost as much as the operators of eight children would. It is
+  /// lowered a little, as clustered charges have large forces and so end up with a lower order.
   [[nodiscard]] int crowded(int order) const {
     const double children = 8 * with_check(order, [&](int p) { return tree_cell(p); });
-    return static_cast<int>(std::sqrt(children / (pair * near_cells / 2 * 7 / 8))) + 16;
+    return static_cast<int>(0.8 * std::sqrt(children / (pair * near_cells / 2 * 7 / 8))) + 8;
   }
 
   /// Also sets `layout.share_top` to what is quicker.

@@ -43,6 +43,7 @@ class ErrorModel {
       nearest = std::min(nearest, r);
     }
     convergence_ = farthest / nearest;
+    corner_moment_ = inner[corner_power / 2];
     double tail = 0;
     for (int k = degrees; k > 0; --k) {
       tail += k * inner[k - 1] * outer[k - 1] + (k + 1) * inner[k] * outer[k];
@@ -72,7 +73,16 @@ class ErrorModel {
   /// geometric series for the worst pair, with a margin that grows as fewer charges average out.
   [[nodiscard]] double tail(double charges) const {
     const double ratio = std::pow(std::min(convergence_, 0.95), checked_degrees);
-    return ratio / (1 - ratio) * (1.15 + 30 / std::sqrt(charges + 1));
+    return ratio / (1 - ratio) * (1 + 30 / std::sqrt(charges + 1));
+  }
+
+  /// The mean of b to this power shows how many charges lie in the corners of their cells.
+  static constexpr int corner_power = 24;
+
+  /// A further margin for charges with this mean, if they crowd the corners more than even ones do.
+  /// A crystal can, and its symmetry may then hide the error from the check.
+  [[nodiscard]] double corner_margin(double moment) const {
+    return std::clamp(std::sqrt(moment / corner_moment_), 1.0, 8.0);
   }
 
   /// As `order_for`, for a sum that must pass that check.
@@ -122,6 +132,7 @@ class ErrorModel {
 
   std::array<double, degrees> errors_{};
   double convergence_ = 0;
+  double corner_moment_ = 0;
 };
 
 }  // namespace cellfmm

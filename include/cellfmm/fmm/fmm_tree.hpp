@@ -306,7 +306,7 @@ class FmmTree {
 
   /// L2P has summed the virial within the leaves. Strain also moves the cells.
   void add_virial_between_cells(const CellGrid& grid, int dropped) {
-    const int order = std::max(order_ - dropped, std::min(order_, 6));
+    const int order = std::max(order_ - dropped, std::min(order_, 8 - dropped));
     const simd::MatrixView<const Real> from{locals_.data(), locals().stride};
     double scale = std::ldexp(grid.scale(), layout_.depth);
     Mat3 top{};

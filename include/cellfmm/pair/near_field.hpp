@@ -103,7 +103,7 @@ class NearField {
   using B = simd::Batch<Real>;
   using Packed = detail::Packed<Real>;
   static constexpr int lanes = simd::width<Real>;
-  static constexpr int job_bytes = 20000;
+  static constexpr int job_bytes = 100000;  // The second-level cache keeps up with the kernel.
 
   struct Thread {
     AlignedVector<Real> packed;

@@ -169,8 +169,8 @@ class CoulombSolver {
   /// Chooses cells for an error `caution` times smaller than expected, sorts, and sums the pairs.
   void near_field(double caution) {
     timers().time("sort", [&] {
-      // In a liquid the RMS force is about twice that between neighbours at the mean spacing.
-      const double typical = 2 * std::pow(census_.density, 2.0 / 3);
+      // In a liquid the RMS force is about three times that between neighbours at the mean spacing.
+      const double typical = 3 * std::pow(census_.density, 2.0 / 3);
       const double allowed = options_.force_error && intake_.totals.squares > 0
                                  ? std::clamp(*options_.force_error / intake_.mean_square(),
                                               least_tolerance<Real> * typical / 10, typical)
@@ -236,13 +236,17 @@ class CoulombSolver {
     const CellGrid& grid = sorted_.particles().grid;
     const ErrorModel model{grid.unit_cell(), sorted_.near_list(),
                            0.7 * reach_ / sorted_.length_unit() / grid.scale()};
-    const double tail = model.tail(intake_.totals.charges);
+    const double margin = model.corner_margin(scales.corner_moment);
+    const double tail = margin * model.tail(intake_.totals.charges);
+    // What the virial's error is to the forces', with its fewer degrees.
+    const double coarser =
+        wanted_.virial ? std::pow(0.8 * model.convergence(), -far_field_.virial_dropped) : 1;
     int& order = result_.layout.order;
     if (!options_.layout.order) {
       far_.clear();
       const double allowed = allowed_errors(scales).forces;
-      order =
-          model.checked_order_for(allowed / scales.series, intake_.totals.charges, max_order<Real>);
+      order = model.checked_order_for(allowed / margin / scales.series, intake_.totals.charges,
+                                      max_order<Real>);
       order = scales.series == 0 ? ErrorModel::least_checked_order
               : order > 0        ? order
                                  : max_order<Real>;
@@ -250,7 +254,7 @@ class CoulombSolver {
     while (true) {
       const Tally tally = far_field_.evaluate(sorted_, result_.layout,
                                               {.energy = wanted_.energy, .virial = wanted_.virial},
-                                              wanted_.potentials, intake_.totals.charges);
+                                              wanted_.potentials);
       timers().time("output", [&] { sorted_.bring_home(far_field_.result(), far_); });
       far_tally_ = comm_.sum_members(in_callers_units(tally));
       add_vacuum_term();
@@ -272,8 +276,8 @@ class CoulombSolver {
       };
       const double excess = std::max(
           {over(last.forces, std::sqrt(std::pow(allowed.forces, 2) - std::pow(scales.rounding, 2))),
-           over(last.potentials, allowed.potentials),
-           over(last.probe_fields, allowed.probe_fields)});
+           over(last.potentials, allowed.potentials), over(last.probe_fields, allowed.probe_fields),
+           wanted_.energy ? over(coarser * last.works, allowed.works) : 0});
       require(!std::isnan(excess), "the charges or their distances span too wide a range");
       if (excess <= 1 || order == max_order<Real>) {
         return excess <= 1;
@@ -299,10 +303,13 @@ class CoulombSolver {
     const double relative =
         options_.force_error && scale > 0 ? *options_.force_error / scale : tolerance_;
     const double field = scale > 0 ? scale / std::sqrt(intake_.mean_square()) : 0;
-    // Potentials may cancel as forces do; those between neighbours give their floor.
+    // Potentials and energies may cancel as forces do; those between neighbours give their floors.
     const double potential = std::sqrt(scales.floor);
+    const double energy =
+        std::max(std::abs(near_tally_.energy + far_tally_.energy),
+                 intake_.totals.charges * std::sqrt(intake_.mean_square()) * potential);
     return {relative * scale, 5 * relative * std::max(rms.potentials, potential),
-            relative * std::max(rms.probe_fields, field)};
+            relative * std::max(rms.probe_fields, field), 5 * relative * energy};
   }
 
   [[nodiscard]] detail::Squares root_means(const detail::Squares& s) const {
@@ -311,7 +318,7 @@ class CoulombSolver {
     };
     const detail::Intake::Totals& n = intake_.totals;
     return {over(s.forces, n.charges), over(s.potentials, n.charges + n.probes),
-            over(s.probe_fields, n.probes)};
+            over(s.probe_fields, n.probes), over(s.works, 1)};
   }
 
   [[nodiscard]] Tally in_callers_units(const Tally& tally) const {

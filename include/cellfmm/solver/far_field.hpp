@@ -16,6 +16,7 @@ struct Squares {
   double forces = 0;
   double potentials = 0;  ///< At charges and probes alike.
   double probe_fields = 0;
+  double works = 0;  ///< Of forces times the edges of their leaves, which energy and virial err by.
 
   void add(double charge, bool is_probe, const FieldValue& value) {
     (is_probe ? probe_fields : forces) += (is_probe ? 1 : charge * charge) * norm2(value.field);
@@ -29,12 +30,13 @@ inline namespace CELLFMM_ISA {
 template <class Real>
 class FarField {
  public:
+  /// The virial may err ten times as much as the forces, and many of its errors cancel.
+  static constexpr int virial_dropped = 4;
+
   /// Leaves the fields in `result()`, and returns this rank's tally in the sorted units.
   /// Collective.
   Tally evaluate(SortedCharges<Real>& sorted, const FmmLayout& layout, const SolverOutput& wanted,
-                 bool with_potentials, double charges) {
-    // The virial may err ten times as much as the forces, and more of its errors cancel among many.
-    virial_dropped_ = charges > 2000 ? 4 : 2;
+                 bool with_potentials) {
     FmmTree<Real>& tree = tree_for(sorted, layout);
     tree.upward(sorted.particles());
     Tally tally;
@@ -55,7 +57,8 @@ class FarField {
     const double potential_unit = sorted.charge_unit() / sorted.length_unit();
     const double field_unit = potential_unit / sorted.length_unit();
     Squares squares;
-    sorted.for_each_leaf([&](Range leaf, double /*edge*/) {
+    sorted.for_each_leaf([&](Range leaf, double edge) {
+      const double before = squares.forces;
       for (int slot = leaf.begin; slot < leaf.end; ++slot) {
         const double potential =
             full.potential != nullptr ? full.potential[slot] - cut.potential[slot] : 0;
@@ -63,6 +66,7 @@ class FarField {
             sorted.particles().charge[slot] * sorted.charge_unit(), sorted.is_probe(slot),
             {vec_cast<double>(full[slot] - cut[slot]) * field_unit, potential * potential_unit});
       }
+      squares.works += (squares.forces - before) * std::pow(edge * sorted.length_unit(), 2);
     });
     return comm.sum_members(squares);
   }
@@ -106,10 +110,9 @@ class FarField {
     FmmTree<Real>& tree = trees_.front().tree;
     tree.across(particles, dropped);
     tree.downward(particles);
-    tree.evaluate(particles, out.total(), tally, what, virial_dropped_);
+    tree.evaluate(particles, out.total(), tally, what, virial_dropped);
   }
 
-  int virial_dropped_ = 0;
   std::list<Kept> trees_;  ///< The latest first.
   std::array<ForceSums<Real>, 2> results_;
 };

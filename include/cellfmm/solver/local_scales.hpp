@@ -4,9 +4,8 @@
 #include <array>
 #include <cmath>
 #include <limits>
-#include <numeric>
-#include <span>
 
+#include "cellfmm/fmm/error_model.hpp"
 #include "cellfmm/solver/sorted_charges.hpp"
 
 namespace cellfmm::detail {
@@ -20,6 +19,8 @@ struct LocalScales {
   double series = 0;
   /// The RMS force error from the rounding of positions.
   double rounding = 0;
+  /// For `ErrorModel::corner_margin`: a mean weighted by q^2, and in units of each leaf.
+  double corner_moment = 0;
 };
 
 /// `closest` is the fraction of a leaf's edge below which the kernels leave a pair out. Collective.
@@ -40,6 +41,8 @@ LocalScales measure_local_scales(const Communicator& comm, const Intake& intake,
     double samples = 0;
     double gradient2 = 0;
     double series2 = 0;
+    double corners = 0;
+    double squares = 0;
   } sums;
   const auto sample = [&](int slot, Range leaf, double edge) {
     double least2 = longest * longest;
@@ -59,8 +62,13 @@ LocalScales measure_local_scales(const Communicator& comm, const Intake& intake,
   sorted.for_each_leaf([&](Range leaf, double edge) {
     double squares = 0;
     for (int slot = leaf.begin; slot < leaf.end; ++slot) {
+      const double b2 = norm2(p.offset(slot)) / (edge * edge);
+      const double b6 = b2 * b2 * b2;
+      static_assert(ErrorModel::corner_power == 24);
       squares += p.charge[slot] * p.charge[slot];
+      sums.corners += p.charge[slot] * p.charge[slot] * (b6 * b6) * (b6 * b6);
     }
+    sums.squares += squares;
     sums.series2 += std::pow(squares / (edge * edge), 2);
     for (passed += leaf.size(); passed >= every; passed -= every) {
       if (const int slot = leaf.end - 1 - (passed - every); !sorted.is_probe(slot)) {
@@ -81,7 +89,8 @@ LocalScales measure_local_scales(const Communicator& comm, const Intake& intake,
   constexpr double rounding = 0.7 * std::numeric_limits<Real>::epsilon();
   return {0.1 * intake.mean_square() / (spacing * spacing),
           unit * std::sqrt(sums.series2 / std::max(intake.totals.charges, 1.0)),
-          unit * rounding * std::sqrt(sums.gradient2 / std::max(sums.samples, 1.0))};
+          unit * rounding * std::sqrt(sums.gradient2 / std::max(sums.samples, 1.0)),
+          sums.squares > 0 ? sums.corners / sums.squares : 0};
 }
 
 }  // namespace cellfmm::detail

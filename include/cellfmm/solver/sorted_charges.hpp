@@ -6,6 +6,7 @@
 #include <functional>
 #include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "cellfmm/cells/balance.hpp"
@@ -88,16 +89,22 @@ class SortedCharges {
 
   /// Overwrites `values` with what is in the owned slots of `from`, in the caller's order and
   /// units. Collective.
-  void bring_home(const ForceColumns<Real>& from, std::vector<FieldValue>& values) const {
+  void bring_home(const ForceColumns<Real>& from, std::vector<FieldValue>& values) {
     values.resize(slot_of_.size());
+    resize_snugly(rows_, slots_.size());
     const double potential_unit = charge_unit_ / length_unit_;
     const double field_unit = potential_unit / length_unit_;
     parallel([&](Worker worker) {
+      // Joining the columns first leaves each point one miss of the cache, not four.
+      const Range slots = worker.share(std::ssize(rows_));
+      for (int slot = slots.begin; slot < slots.end; ++slot) {
+        rows_[slot] = {from[slot], from.potential != nullptr ? from.potential[slot] : 0};
+      }
+      barrier();
       const Range mine = worker.share(std::ssize(values));
       for (int i = mine.begin; i < mine.end; ++i) {
-        const int slot = slot_of_[i];
-        values[i] = {vec_cast<double>(from[slot]) * field_unit,
-                     from.potential != nullptr ? from.potential[slot] * potential_unit : 0};
+        const auto& [field, potential] = rows_[slot_of_[i]];
+        values[i] = {vec_cast<double>(field) * field_unit, potential * potential_unit};
       }
     });
     if (comm_.size() > 1) {
@@ -264,6 +271,7 @@ class SortedCharges {
   std::vector<Point> slots_;
   std::vector<Vec3d> anchors_;
   std::vector<Real> unsplit_;
+  std::vector<std::pair<Vec3<Real>, Real>> rows_;
 };
 
 }  // namespace cellfmm::detail
