@@ -105,6 +105,23 @@ TEST_CASE("on liquids the error is not far below the tolerance") {
   }
 }
 
+TEST_CASE("many charges meet the tolerance, spread evenly or clumped in corners") {
+  const Box box = Box::periodic({8, 8, 8});
+  Charges clumped = gas(box, 12000, 2);
+  for (int i = 0; i < clumped.size() / 4; ++i) {
+    const Int3 corner = CellBox{{0, 0, 0}, {8, 8, 8}}.cell(i % 500);
+    clumped.positions[i] = vec_cast<double>(corner) + 0.01 * clumped.positions[i];
+    clumped.values[i] *= 0.2;
+  }
+  for (const Charges& charges : {liquid(box, 4000, 1), clumped}) {
+    CoulombSolver<float> solver{
+        world(), box, {.force_error = 2e-3, .layout = {.cells = Int3{8, 8, 8}}}};
+    const double bound = solve_all(solver, charges).report.error_bound;
+    CHECK(solver.measure_error(1500) < bound);
+    CHECK(bound <= 2e-3);
+  }
+}
+
 TEST_CASE("the virial matches finite strain in all six components") {
   Box slab = skewed_box;
   slab.is_periodic[1] = false;

@@ -49,6 +49,21 @@ double interaction(const Real* local, const Real* multipole, int order) {
   return sum;
 }
 
+/// The sum over pairs of charges of q q' (b b')^n P_n(cos angle), from degree n of their multipole.
+/// For uncorrelated charges that is about the sum of q^2 b^2n.
+template <class Real>
+double power_of_degree(const Real* multipole, int n) {
+  double weight = std::pow(std::tgamma(n + 1), 2);
+  double sum = weight * std::pow(multipole[real_index(n, 0)], 2);
+  for (int m = 1; m <= n; ++m) {
+    weight *= (n + m) / (n - m + 1.0);
+    sum +=
+        2 * weight *
+        std::norm(std::complex<double>{multipole[real_index(n, m)], multipole[imag_index(n, m)]});
+  }
+  return sum;
+}
+
 /// The force of a local expansion on the charges of a multipole, in units of the scale.
 template <class Real>
 Vec3d force_on(const Real* local, const Real* multipole, int order) {

@@ -52,7 +52,7 @@ class ShiftOperators {
       for (int f = 0; f < count; ++f) {
         std::copy_n(multipoles.row(families[f].children + child_rows[octant]), stride_, in.row(f));
       }
-      apply(up_[octant], order_, count, in, out,
+      apply(Way::up, octant, order_, count, in, out,
             octant == 0 ? simd::Write::overwrite : simd::Write::add);
     }
     for (int f = 0; f < count; ++f) {
@@ -77,7 +77,7 @@ class ShiftOperators {
       for (int f = 0; write == simd::Write::add && f < count; ++f) {
         std::copy_n(child(f), expansion_stride<Real>(order), out.row(f));
       }
-      apply(down_[octant], order, count, in, out, write);
+      apply(Way::down, octant, order, count, in, out, write);
       for (int f = 0; f < count; ++f) {
         std::copy_n(out.row(f), coefficient_count(order), child(f));
       }
@@ -94,11 +94,25 @@ class ShiftOperators {
     return entries;
   }
 
-  void apply(const AlignedVector<Real>& entries, int order, int rows, simd::MatrixView<Real> in,
+  enum class Way : bool { up, down };
+
+  /// A degree feeds only those from it upwards in M2M, and downwards in L2L, so each strip of the
+  /// result needs only part of the sum.
+  void apply(Way way, int octant, int order, int rows, simd::MatrixView<Real> in,
              simd::MatrixView<Real> out, simd::Write write) const {
+    const simd::MatrixView<const Real> entries{(way == Way::up ? up_ : down_)[octant].data(),
+                                               stride_};
+    const auto degree = [](int index) { return static_cast<int>(std::sqrt(index)); };
     const int size = coefficient_count(order);
-    simd::multiply<Real>({rows, round_up(size, simd::width<Real>), size}, {in.data, in.stride},
-                         {entries.data(), stride_}, out, write);
+    constexpr int strip = 2 * simd::width<Real>;
+    for (int first = 0; first < size; first += strip) {
+      const int count = std::min(strip, size - first);
+      const Range inner = way == Way::up ? Range{0, coefficient_count(degree(first + count - 1))}
+                                         : Range{coefficient_count(degree(first) - 1), size};
+      simd::multiply<Real>({rows, round_up(count, simd::width<Real>), inner.size()},
+                           {in.data + inner.begin, in.stride}, entries.from(inner.begin, first),
+                           out.from(0, first), write);
+    }
   }
 
   int order_;

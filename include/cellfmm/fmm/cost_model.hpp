@@ -24,6 +24,9 @@ struct CostModel {
   /// Whether crowded cells are split, and the far field is summed again with two degrees fewer.
   bool self_checking = false;
 
+  /// Above this many particles, a top grid alone is usually checked without a second M2L.
+  static constexpr double many = 10000;
+
   /// The direct sum, for each particle.
   [[nodiscard]] double near_field() const {
     return pair * per_cell * near_cells / 2 + 300 + near_cells * (15 + 200 / (per_cell + 1));
@@ -82,16 +85,18 @@ struct CostModel {
     cost += particles * share * each;
 
     for (int level = 1; level <= layout.depth; ++level) {
-      const Int3 all = layout.cells / (2 << (layout.depth - level));
-      const Int3 parents = largest_block(all, layout.ranks);
+      const int width = 2 << (layout.depth - level);
+      const Int3 all = layout.cells / width;
+      const auto [parents, rounds, sharing] = load_of_level(layout, width);
       const auto children = static_cast<double>(8 * product(parents));
       const double halo = 8 * with_halo(parents, all, 1) - children;
       cost += (children * occupied + (level == 1 ? 20 : 0)) * cell +
-              halo * row * (ranks > 1 ? sent : 10) + (ranks > 1 ? 3 * latency : 0);
+              halo * row * (10 + (sent - 10) * sharing) + rounds * latency;
     }
     const Int3 top = layout.cells / (1 << layout.depth);
-    const double whole =
-        with_check(layout.order, [&](int p) { return top_grid_work(top, periodic, p); });
+    const auto top_work = [&](int p) { return top_grid_work(top, periodic, p); };
+    const bool once = layout.depth == 0 && leaf.per_cell == per_cell && particles > many;
+    const double whole = once ? top_work(layout.order) : with_check(layout.order, top_work);
     const double collective =
         ranks > 1 ? static_cast<double>(product(top)) * row * sent + latency * std::log2(ranks) : 0;
     const double shared = whole * (0.1 + 0.9 / std::min<double>(ranks, top.z)) + collective;
@@ -100,6 +105,32 @@ struct CostModel {
   }
 
  private:
+  /// Of the busiest rank, on a level of the tree.
+  struct LevelLoad {
+    Int3 parents{};      ///< Those that straddle ranks are computed by each.
+    int rounds = 0;      ///< Of messages.
+    double sharing = 0;  ///< How many messages a link carries: ranks talk to those a cell away.
+  };
+
+  /// `width` is that of a parent, in leaves.
+  static LevelLoad load_of_level(const FmmLayout& layout, int width) {
+    LevelLoad load;
+    for (int axis = 0; axis < 3; ++axis) {
+      const int ranks = layout.ranks[axis];
+      for (int p = 0; p < ranks; ++p) {
+        const Range owned = Worker{p, ranks}.share(layout.cells[axis]);
+        load.parents[axis] =
+            std::max(load.parents[axis], (owned.end + width - 1) / width - owned.begin / width);
+      }
+      if (ranks > 1) {
+        const double ranks_in_child = 0.5 * width * ranks / layout.cells[axis];
+        load.rounds += ranks_in_child > 0.5 ? 3 : 1;
+        load.sharing = std::max({load.sharing, ranks_in_child, 1.0});
+      }
+    }
+    return load;
+  }
+
   template <class Cost>
   [[nodiscard]] double with_check(int order, const Cost& cost) const {
     return cost(order) + (self_checking && order > 2 ? cost(order - 2) : 0);

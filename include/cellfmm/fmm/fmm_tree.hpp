@@ -149,6 +149,25 @@ class FmmTree {
     });
   }
 
+  /// For a tree that is only a top grid: takes `dropped` degrees off the locals that it has.
+  void shorten_locals(int dropped) {
+    require(plan_.levels().empty() && dropped <= order_,
+            "only a top grid's locals can be shortened");
+    for (int row = 0; row < plan_.rows(); ++row) {
+      std::fill(locals().row(row) + coefficient_count(order_ - dropped), locals().row(row + 1),
+                Real{0});
+    }
+  }
+
+  /// This rank's sum of `power_of_degree` over its leaves, after `upward`.
+  [[nodiscard]] double leaf_power(int degree) const {
+    double sum = 0;
+    for (const Leaf& leaf : plan_.leaves()) {
+      sum += power_of_degree(multipoles().row(leaf.row), degree);
+    }
+    return sum;
+  }
+
   /// M2L on all levels at once, then L2L level by level. Sends nothing.
   CELLFMM_ENTRY void downward(Particles<Real>& particles) {
     const TreePlan::AllLevels& all = plan_.all_levels();

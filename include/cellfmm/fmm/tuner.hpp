@@ -80,9 +80,10 @@ class Tuner {
   }
 
  private:
-  /// Between the distances at which the shells of a cubic lattice lie: 27, 33, 57, 81, 93 and 123
-  /// near cells.
-  static constexpr std::array near_ratios{NearList::default_ratio, 1.22, 1.35, 1.52, 1.68, 1.78};
+  /// Between the distances at which the shells of a cubic lattice lie: 27, 33, 57, 81, 93, 123, 203
+  /// and 389 near cells.
+  static constexpr std::array near_ratios{
+      NearList::default_ratio, 1.22, 1.35, 1.52, 1.68, 1.78, 2.1, 2.6};
 
   Tuner(const TuningInput& input, const LayoutChoices& choices)
       : input_(input), choices_(choices) {}

@@ -8,9 +8,6 @@
 // How far a changing box may go before tables, or the whole plan, must be made anew.
 namespace cellfmm {
 
-/// How far groups put their charges outside their cells, in effect, in nm.
-inline constexpr double group_overhang = 0.058;
-
 /// The factor by which the force error may grow while `plan_holds`. A run whose box changes plans
 /// for an error that is so much smaller.
 inline constexpr double box_drift_margin = 1.05;

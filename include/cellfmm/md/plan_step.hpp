@@ -67,10 +67,9 @@ StepPlan plan_step(const Communicator& comm, const Model& model, const StepOptio
       take_census(comm, bounds, atoms.size(), [&](std::int64_t i) { return atoms.position[i]; });
   const double mean_charge2 =
       units::coulomb * 1e-6 * static_cast<double>(comm.sum(charge2) + 1) / (input.particles + 1);
-  // Both numbers are fitted to water and DHFR. Groups are nearly neutral, which lowers the error,
-  // and stick out of their cells, which slows its decline.
+  // Groups are nearly neutral, which lowers the error. Fitted to water and DHFR.
   constexpr double screening = 0.15;
-  input.overhang = 0.058;
+  input.overhang = group_overhang;
   input.allowed =
       options.force_error * detail::fresh_share(input.particles) / (screening * mean_charge2);
   input.least_edge = least_md_edge * (1 + 400 / (input.particles + 1000));
@@ -80,9 +79,7 @@ StepPlan plan_step(const Communicator& comm, const Model& model, const StepOptio
   }
   plan.force_error = options.layout.order ? 0 : options.force_error;
 
-  // A pair that the list misses at the default accuracy is 3 standard deviations closer than when
-  // it was made, and its force is a twentieth of the error allowed. For tight errors none is
-  // missed.
+  // The usual skin lets a pair at the cutoff slip through now and then. For tight errors none may.
   if (options.force_error < 0.1) {
     plan.skin = 0.2;
     plan.largest_move = plan.skin / 2;

@@ -7,6 +7,9 @@ namespace cellfmm {
 /// Groups stick out of their cells, and the series converge badly in cells shorter than this (nm).
 inline constexpr double least_md_edge = 0.5;
 
+/// How far, in effect, the charges of a group lie outside its cell (nm). Fitted to water and DHFR.
+inline constexpr double group_overhang = 0.058;
+
 /// The settings that the parts of an MD step share. `plan_step` chooses them. Lengths are in nm.
 struct StepPlan {
   FmmLayout fmm;

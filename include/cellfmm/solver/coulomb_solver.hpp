@@ -17,7 +17,6 @@
 #include "cellfmm/pair/near_field.hpp"
 #include "cellfmm/solver/arranger.hpp"
 #include "cellfmm/solver/far_field.hpp"
-#include "cellfmm/solver/local_scales.hpp"
 #include "cellfmm/solver/pair_fixes.hpp"
 
 namespace cellfmm::inline CELLFMM_ISA {
@@ -125,12 +124,7 @@ class CoulombSolver {
  private:
   enum class Stage { nothing, near, complete };
 
-  /// By any rank.
-  struct Wanted {
-    bool potentials = false;
-    bool energy = false;
-    bool virial = false;
-  };
+  using Wanted = detail::Wanted;
 
   void read_wishes(const SolverOutput& out) {
     const std::size_t charges = intake_.charge_count;
@@ -213,7 +207,7 @@ class CoulombSolver {
     if (!far_field()) {
       const std::vector<detail::FieldValue> first = near_;
       const Tally first_tally = near_tally_;
-      near_field(1000);
+      near_field(100);
       require(far_field(), "the accuracy that was asked for is out of reach for these charges",
               std::is_same_v<Real, float> ? " in single precision" : "");
       for (std::size_t i = 0; i < first.size(); ++i) {
@@ -236,59 +230,35 @@ class CoulombSolver {
     const CellGrid& grid = sorted_.particles().grid;
     const ErrorModel model{grid.unit_cell(), sorted_.near_list(),
                            0.7 * reach_ / sorted_.length_unit() / grid.scale()};
-    const double margin = model.corner_margin(scales.corner_moment);
-    const double tail = margin * model.tail(intake_.totals.charges);
-    // What the virial's error is to the forces', with its fewer degrees.
-    const double coarser =
-        wanted_.virial ? std::pow(0.8 * model.convergence(), -far_field_.virial_dropped) : 1;
+    detail::Accuracy<Real> accuracy{intake_, scales, model, tolerance_, options_.force_error};
     int& order = result_.layout.order;
-    if (!options_.layout.order) {
-      far_.clear();
-      const double allowed = allowed_errors(scales).forces;
-      order = model.checked_order_for(allowed / margin / scales.series, intake_.totals.charges,
-                                      max_order<Real>);
-      order = scales.series == 0 ? ErrorModel::least_checked_order
-              : order > 0        ? order
-                                 : max_order<Real>;
-    }
+    far_.clear();
+    accuracy.scale_to(squares_so_far(), near_tally_.energy);
+    order = options_.layout.order.value_or(accuracy.first_order());
     while (true) {
-      const Tally tally = far_field_.evaluate(sorted_, result_.layout,
-                                              {.energy = wanted_.energy, .virial = wanted_.virial},
-                                              wanted_.potentials);
+      const Tally tally =
+          far_field_.evaluate(sorted_, result_.layout, wanted_, accuracy.virial_dropped());
       timers().time("output", [&] { sorted_.bring_home(far_field_.result(), far_); });
       far_tally_ = comm_.sum_members(in_callers_units(tally));
       add_vacuum_term();
-      const detail::Squares allowed = allowed_errors(scales);
+      accuracy.scale_to(squares_so_far(), near_tally_.energy + far_tally_.energy);
+      result_.force_scale = accuracy.force_scale();
       if (options_.layout.order) {
         return true;
       }
-      require(scales.rounding <= 0.9 * allowed.forces,
-              "the accuracy that was asked for is out of reach for these charges: rounding alone "
-              "gives a "
-              "force error of about ",
-              scales.rounding, ", where ", allowed.forces, " is allowed",
-              std::is_same_v<Real, float> ? "; use double precision" : "");
-      const detail::Squares last = root_means(
-          timers().time("error check", [&] { return far_field_.last_terms(comm_, sorted_); }));
-      result_.error_bound = std::hypot(tail * last.forces, scales.rounding);
-      const auto over = [&](double terms, double limit) {
-        return terms == 0 ? 0 : tail * terms / limit;
-      };
-      const double excess = std::max(
-          {over(last.forces, std::sqrt(std::pow(allowed.forces, 2) - std::pow(scales.rounding, 2))),
-           over(last.potentials, allowed.potentials), over(last.probe_fields, allowed.probe_fields),
-           wanted_.energy ? over(coarser * last.works, allowed.works) : 0});
-      require(!std::isnan(excess), "the charges or their distances span too wide a range");
-      if (excess <= 1 || order == max_order<Real>) {
-        return excess <= 1;
+      const detail::Squares last = timers().time(
+          "error check", [&] { return far_field_.last_terms(comm_, intake_, sorted_, model); });
+      result_.error_bound = accuracy.error_bound(last);
+      const double missing = accuracy.degrees_missing(last, wanted_.energy, wanted_.virial);
+      if (missing == 0 || order == max_order<Real>) {
+        return missing == 0;
       }
-      const double degrees = std::log(excess) / -std::log(std::min(model.convergence(), 0.9));
-      order = static_cast<int>(std::min<double>(order + std::ceil(degrees), max_order<Real>));
+      order = static_cast<int>(std::min<double>(order + missing, max_order<Real>));
     }
   }
 
-  /// The RMS errors allowed, judged by the near part and by the far part if there is one yet.
-  detail::Squares allowed_errors(const detail::LocalScales& scales) {
+  /// Of the near part, and of the far part if there is one yet.
+  detail::Squares squares_so_far() {
     detail::Squares squares;
     timers().time("error check", [&] {
       for (int i = 0; i < intake_.size(); ++i) {
@@ -296,29 +266,7 @@ class CoulombSolver {
                     far_.empty() ? near_[i] : detail::FieldValue{near_[i]} += far_[i]);
       }
     });
-    const detail::Squares rms = root_means(comm_.sum_members(squares));
-    require(std::isfinite(rms.forces + rms.potentials + rms.probe_fields),
-            "the charges or their distances span too wide a range");
-    const double scale = result_.force_scale = std::max(rms.forces, scales.floor);
-    const double relative =
-        options_.force_error && scale > 0 ? *options_.force_error / scale : tolerance_;
-    const double field = scale > 0 ? scale / std::sqrt(intake_.mean_square()) : 0;
-    // Potentials and energies may cancel as forces do; those between neighbours give their floors.
-    const double potential = std::sqrt(scales.floor);
-    const double energy =
-        std::max(std::abs(near_tally_.energy + far_tally_.energy),
-                 intake_.totals.charges * std::sqrt(intake_.mean_square()) * potential);
-    return {relative * scale, 5 * relative * std::max(rms.potentials, potential),
-            relative * std::max(rms.probe_fields, field), 5 * relative * energy};
-  }
-
-  [[nodiscard]] detail::Squares root_means(const detail::Squares& s) const {
-    const auto over = [](double sum, double count) {
-      return std::sqrt(sum / std::max(count, 1.0));
-    };
-    const detail::Intake::Totals& n = intake_.totals;
-    return {over(s.forces, n.charges), over(s.potentials, n.charges + n.probes),
-            over(s.probe_fields, n.probes), over(s.works, 1)};
+    return comm_.sum_members(squares);
   }
 
   [[nodiscard]] Tally in_callers_units(const Tally& tally) const {

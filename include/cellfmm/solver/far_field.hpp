@@ -5,44 +5,29 @@
 #include <cmath>
 #include <list>
 
-#include "cellfmm/fmm/error_model.hpp"
+#include "cellfmm/fmm/cost_model.hpp"
 #include "cellfmm/fmm/fmm_tree.hpp"
-#include "cellfmm/solver/sorted_charges.hpp"
+#include "cellfmm/solver/accuracy.hpp"
 
-namespace cellfmm::detail {
-
-/// Sums of squares over the points of all ranks.
-struct Squares {
-  double forces = 0;
-  double potentials = 0;  ///< At charges and probes alike.
-  double probe_fields = 0;
-  double works = 0;  ///< Of forces times the edges of their leaves, which energy and virial err by.
-
-  void add(double charge, bool is_probe, const FieldValue& value) {
-    (is_probe ? probe_fields : forces) += (is_probe ? 1 : charge * charge) * norm2(value.field);
-    potentials += value.potential * value.potential;
-  }
-};
-
-inline namespace CELLFMM_ISA {
+namespace cellfmm::detail::inline CELLFMM_ISA {
 
 /// The far field of sorted charges at any order, with a check on itself.
 template <class Real>
 class FarField {
  public:
-  /// The virial may err ten times as much as the forces, and many of its errors cancel.
-  static constexpr int virial_dropped = 4;
-
   /// Leaves the fields in `result()`, and returns this rank's tally in the sorted units.
   /// Collective.
-  Tally evaluate(SortedCharges<Real>& sorted, const FmmLayout& layout, const SolverOutput& wanted,
-                 bool with_potentials) {
+  Tally evaluate(SortedCharges<Real>& sorted, const FmmLayout& layout, const Wanted& wanted,
+                 int virial_dropped) {
+    Particles<Real>& particles = sorted.particles();
     FmmTree<Real>& tree = tree_for(sorted, layout);
-    tree.upward(sorted.particles());
+    tree.upward(particles);
+    tree.across(particles);
+    tree.downward(particles);
     Tally tally;
-    descend(sorted.particles(), 0, with_potentials,
-            wanted.energy || wanted.virial ? &tally : nullptr,
-            wanted.virial ? Tallied::energy_and_virial : Tallied::energy);
+    results_[0].reset(particles.cells.slot_count(), wanted.potentials);
+    tree.evaluate(particles, result(), wanted.energy ? &tally : nullptr,
+                  wanted.virial ? Tallied::energy_and_virial : Tallied::energy, virial_dropped);
     return tally;
   }
 
@@ -50,12 +35,32 @@ class FarField {
 
   /// What the last degrees of the series contributed to `result()`, on all ranks and in the
   /// caller's units. Collective.
-  Squares last_terms(const Communicator& comm, SortedCharges<Real>& sorted) {
+  Squares last_terms(const Communicator& comm, const Intake& intake, SortedCharges<Real>& sorted,
+                     const ErrorModel& model) {
+    Particles<Real>& particles = sorted.particles();
+    FmmTree<Real>& tree = trees_.front().tree;
+    const int order = tree.layout().order;
+    // Among many uncorrelated charges, cutting the multipoles errs by a known part of what cutting
+    // the locals does, and the latter takes no second M2L to see.
+    const double even =
+        intake.totals.squares / std::pow(sorted.charge_unit(), 2) * model.even_moment(order);
+    const bool locals_tell = tree.layout().depth + sorted.refinements() == 0 &&
+                             intake.totals.charges > CostModel<Real>::many &&
+                             intake.totals.probes == 0 &&
+                             comm.sum(tree.leaf_power(order)) < 2 * even;
+    if (locals_tell) {
+      tree.shorten_locals(ErrorModel::checked_degrees);
+    } else {
+      tree.across(particles, ErrorModel::checked_degrees);
+      tree.downward(particles);
+    }
     const ForceColumns<Real> full = result();
-    descend(sorted.particles(), ErrorModel::checked_degrees, full.potential != nullptr);
+    results_[1].reset(particles.cells.slot_count(), full.potential != nullptr);
     const ForceColumns<Real> cut = results_[1].total();
-    const double potential_unit = sorted.charge_unit() / sorted.length_unit();
-    const double field_unit = potential_unit / sorted.length_unit();
+    tree.evaluate(particles, cut);
+    const double unit = sorted.charge_unit() / sorted.length_unit();
+    const double potential_unit = unit * (locals_tell ? 1.5 : 1);
+    const double field_unit = unit / sorted.length_unit() * (locals_tell ? 1.2 : 1);
     Squares squares;
     sorted.for_each_leaf([&](Range leaf, double edge) {
       const double before = squares.forces;
@@ -103,19 +108,8 @@ class FarField {
     return trees_.front().tree;
   }
 
-  void descend(Particles<Real>& particles, int dropped, bool with_potentials,
-               Tally* tally = nullptr, Tallied what = Tallied::energy) {
-    ForceSums<Real>& out = results_[dropped > 0 ? 1 : 0];
-    out.reset(particles.cells.slot_count(), with_potentials);
-    FmmTree<Real>& tree = trees_.front().tree;
-    tree.across(particles, dropped);
-    tree.downward(particles);
-    tree.evaluate(particles, out.total(), tally, what, virial_dropped);
-  }
-
   std::list<Kept> trees_;  ///< The latest first.
   std::array<ForceSums<Real>, 2> results_;
 };
 
-}  // namespace CELLFMM_ISA
-}  // namespace cellfmm::detail
+}  // namespace cellfmm::detail::inline CELLFMM_ISA

@@ -27,6 +27,13 @@ struct FieldValue {
   }
 };
 
+/// What any rank has asked for, beside fields.
+struct Wanted {
+  bool potentials = false;
+  bool energy = false;
+  bool virial = false;
+};
+
 /// The caller's points, checked and in double precision: a rank's charges, then its probes. A
 /// point's number counts them rank after rank.
 struct Intake {
