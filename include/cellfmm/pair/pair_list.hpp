@@ -227,7 +227,9 @@ class PairList {
   }
 
   void list_cluster(const Domain<Real>& domain, int cluster, int store, Scratch& scratch) {
-    auto& [candidates, masked, row] = scratch;
+    std::vector<Entry>& candidates = scratch.candidates;
+    std::vector<Entry>& masked = scratch.masked;
+    std::vector<std::uint32_t>& row = scratch.row;
     Block& block =
         blocks_[cluster] = {{}, store, stores_[store].masks.size(), {cluster, cluster + 1}, {}};
     const auto touch = [&](int other) {
