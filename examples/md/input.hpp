@@ -31,7 +31,7 @@ struct InputOptions {
 struct Input {
   Model model;
   bool has_velocities = false;
-  std::vector<std::string> elements;  ///< Of one tile, on rank 0.
+  std::vector<std::string> elements;  ///< On rank 0. The list repeats for later ids.
   PositionRestraints restraints;
 
   // The force field's own Lennard-Jones settings. With no box there is no cutoff.

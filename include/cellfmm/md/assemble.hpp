@@ -40,7 +40,7 @@ inline void validate_replication(const System& system, const Int3& copies, int r
     atoms *= copies[axis];
   }
   // A rank's indices are 32-bit, and must leave room for its halo.
-  require(atoms / ranks <= std::numeric_limits<int>::max() / 2, atoms, " atoms are too many for ",
+  require(2 * atoms / ranks <= std::numeric_limits<int>::max(), atoms, " atoms are too many for ",
           ranks, ranks == 1 ? " rank" : " ranks");
 }
 
