@@ -3,7 +3,7 @@
 //
 //   atoms=N  in the whole cube              shape=cube|slab|droplet  what is kept of it
 //   cells=X,Y,Z  depth=N  order=P  ranks=X,Y,Z  cross=returned|recomputed  (tuned)
-//   overlap=0|1  (1)    balance=0|1  (1)    steps=N  without a sort (6)    sorts=N  with one (3)
+//   overlap=0|1  (1)    balance=0|1  (1)    steps=N  without a sort (5)    sorts=N  with one (2)
 //   check=1      also compares the first forces with one rank's
 //   model=RANKS  simulates nothing, and gives the cost model's figure for these cells and order
 
@@ -187,7 +187,12 @@ std::string modelled(std::int64_t atoms, int ranks, const LayoutChoices& choices
                                           .allowed = 1e9,
                                           .ranks = ranks},
                                          choices);
-  return message(describe(atoms, result.layout), ", \"fmas\": ", result.cost, "}");
+  // The operators of one rank's leaves, and the 20 cells' worth of reading their tables.
+  const auto leaves =
+      static_cast<double>(product(largest_block(*choices.cells, result.layout.ranks)));
+  const double tree = (leaves + 20) * CostModel<float>{}.tree_cell(*choices.order);
+  return message(describe(atoms, result.layout), ", \"fmas\": ", result.cost,
+                 ", \"tree_fmas\": ", tree, "}");
 }
 
 std::string simulate(const Communicator& comm, Arguments& arguments) {
@@ -205,8 +210,8 @@ std::string simulate(const Communicator& comm, Arguments& arguments) {
   const bool overlaps = arguments.take("overlap", true);
   const bool balances = arguments.take("balance", true);
   const bool checks = arguments.take("check", false);
-  const int steps = arguments.take("steps", 6);
-  const int sorts = arguments.take("sorts", 3);
+  const int steps = arguments.take("steps", 5);
+  const int sorts = arguments.take("sorts", 2);
   const std::optional<int> model_ranks = arguments.take<int>("model");
   arguments.require_all_taken();
   if (model_ranks) {
@@ -220,6 +225,7 @@ std::string simulate(const Communicator& comm, Arguments& arguments) {
   draw_velocities(run.domain.atoms(), run.domain.topology(), comm, 300, 1);
   run.find_forces();
   std::string json = describe(run.domain.topology().atom_count, run.domain.plan().fmm);
+  json += message(", \"near\": ", run.domain.near_list().size());
   if (checks) {
     json += message(", \"difference\": ", difference_from_one_rank(run, atoms, shape));
   }

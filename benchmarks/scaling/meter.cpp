@@ -10,6 +10,7 @@
 #include <ctime>
 #include <new>
 #include <numeric>
+#include <utility>
 
 namespace cellfmm::bench {
 namespace {
@@ -80,8 +81,13 @@ void Meter::pause(int call, bool posts) {
     const double charge = least(call, seconds);
     measured_ += seconds;
     charged_ += charge;
-    posts_ += posts ? 1 : 0;
-    smpi_execute(charge);
+    // The polls after a post are told apart too: some follow it at once, and some a cell's work.
+    constexpr int most_polls = 1 << 16;
+    posts_ = posts ? (posts_ / most_polls + 1) * most_polls : posts_ + (call == Call::test ? 1 : 0);
+    owed_ += charge;
+    if (call != Call::receive) {  // Each charge slows the simulator, and a send or a wait follows.
+      smpi_execute(std::exchange(owed_, 0));
+    }
   }
 }
 

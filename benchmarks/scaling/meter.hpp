@@ -39,10 +39,11 @@ class Meter {
   double least(int call, double seconds);
 
   int block_ = -1;
-  int posts_ = 0;
+  int posts_ = 0;  ///< So far in the block, and in the low bits the polls since the last.
   double since_ = 0;
   double measured_ = 0;
   double charged_ = 0;
+  double owed_ = 0;  ///< Charged, but not yet spent in the simulation.
   std::map<std::tuple<int, int, int>, double> least_;  ///< By block, posts so far, and call.
 };
 

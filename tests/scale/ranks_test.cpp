@@ -11,6 +11,7 @@
 #include "cellfmm/md/water_box.hpp"
 #include "support/catch.hpp"
 #include "support/molecules.hpp"
+#include "support/world.hpp"
 
 namespace cellfmm::test::ranks {
 
@@ -23,12 +24,6 @@ void* allocate(std::size_t size, std::size_t boundary) {
     throw std::bad_alloc();
   }
   return memory;
-}
-
-/// Made once: MPI's own waits in it spin, which is slow with many ranks on a core.
-const Communicator& world() {
-  static const Communicator comm{MPI_COMM_WORLD};
-  return comm;
 }
 
 struct Terms {
@@ -72,7 +67,7 @@ std::optional<Terms> on_one_rank(const Communicator& comm, Model part, StepPlan 
     return {};
   }
   plan.fmm.ranks = {1, 1, 1};
-  return std::optional<Terms>{std::in_place, Communicator{MPI_COMM_SELF}, std::move(part), plan};
+  return std::optional<Terms>{std::in_place, alone(), std::move(part), plan};
 }
 
 void check_same_forces(Terms& many, std::optional<Terms>& one) {
