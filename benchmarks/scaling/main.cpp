@@ -8,7 +8,6 @@
 //   model=RANKS  simulates nothing, and gives the cost model's figure for these cells and order
 
 #include <array>
-#include <cmath>
 #include <cstdint>
 #include <numeric>
 #include <optional>
@@ -24,6 +23,7 @@
 #include "cellfmm/md/water_box.hpp"
 #include "scaling/arguments.hpp"
 #include "scaling/carve.hpp"
+#include "scaling/force_difference.hpp"
 #include "scaling/meter.hpp"
 
 namespace cellfmm::bench {
@@ -141,31 +141,12 @@ Model water(const Communicator& comm, std::int64_t atoms, const std::string& sha
   return model;
 }
 
-/// The RMS difference from the forces that one rank finds, over their RMS. It is on rank 0.
-double difference_from_one_rank(Run& run, std::int64_t atoms, const std::string& shape) {
-  const Communicator& comm = run.domain.comm();
-  const std::vector ids = comm.gather<std::int64_t>(run.domain.atoms().id);
-  const std::vector forces = comm.gather<Vec3d>(run.domain.atoms().force);
-  if (comm.rank() != 0) {
-    return 0;
-  }
+Atoms on_one_rank(StepPlan plan, std::int64_t atoms, const std::string& shape) {
   const Communicator self{MPI_COMM_SELF};
-  StepPlan plan = run.domain.plan();
   plan.fmm.ranks = {1, 1, 1};
   Run alone{self, water(self, atoms, shape), plan};
   alone.find_forces();
-  const Atoms& expected = alone.domain.atoms();
-  require(std::ssize(ids) == expected.size(), "atoms were lost");
-  std::vector<Vec3d> by_id(atoms + 3);
-  for (std::size_t k = 0; k < ids.size(); ++k) {
-    by_id[ids[k]] = forces[k];
-  }
-  double difference = 0, size = 0;
-  for (int i = 0; i < expected.size(); ++i) {
-    difference += norm2(by_id[expected.id[i]] - expected.force[i]);
-    size += norm2(expected.force[i]);
-  }
-  return std::sqrt(difference / size);
+  return alone.domain.atoms();
 }
 
 std::string describe(std::int64_t atoms, const FmmLayout& l) {
@@ -227,7 +208,9 @@ std::string simulate(const Communicator& comm, Arguments& arguments) {
   std::string json = describe(run.domain.topology().atom_count, run.domain.plan().fmm);
   json += message(", \"near\": ", run.domain.near_list().size());
   if (checks) {
-    json += message(", \"difference\": ", difference_from_one_rank(run, atoms, shape));
+    json += message(", \"difference\": ", force_difference(comm, run.domain.atoms(), [&] {
+                      return on_one_rank(plan, atoms, shape);
+                    }));
   }
   json += ", \"steady\": " + run.measure(steps, false, overlaps);
   json += ", \"sort\": " + run.measure(sorts, true, overlaps);

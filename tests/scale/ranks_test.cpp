@@ -5,6 +5,7 @@
 #include <new>
 
 #include "../../benchmarks/scaling/carve.hpp"
+#include "../../benchmarks/scaling/force_difference.hpp"
 #include "cellfmm/fmm/fmm_tree.hpp"
 #include "cellfmm/md/bonded.hpp"
 #include "cellfmm/md/pair_forces.hpp"
@@ -72,23 +73,11 @@ std::optional<Terms> on_one_rank(const Communicator& comm, Model part, StepPlan 
 
 void check_same_forces(Terms& many, std::optional<Terms>& one) {
   many.find_forces();
-  const std::vector ids = many.domain.comm().gather<std::int64_t>(many.domain.atoms().id);
-  const std::vector forces = many.domain.comm().gather<Vec3d>(many.domain.atoms().force);
-  if (one) {
+  const auto reference = [&] {
     one->find_forces();
-    const Atoms& expected = one->domain.atoms();
-    CHECK(std::ssize(ids) == expected.size());
-    std::vector<Vec3d> by_id(std::ranges::max(expected.id) + 1);
-    for (std::size_t k = 0; k < ids.size(); ++k) {
-      by_id[ids[k]] = forces[k];
-    }
-    double difference = 0, size = 0;
-    for (int i = 0; i < expected.size(); ++i) {
-      difference += norm2(by_id[expected.id[i]] - expected.force[i]);
-      size += norm2(expected.force[i]);
-    }
-    CHECK(std::sqrt(difference / size) < 1e-12);
-  }
+    return one->domain.atoms();
+  };
+  CHECK(bench::force_difference(many.domain.comm(), many.domain.atoms(), reference) < 1e-12);
 }
 
 StepPlan plan_for(const Int3& cells, int depth, const Int3& ranks) {
