@@ -146,6 +146,7 @@ void Report::end(const Settings& settings, const Counters& from, const Counters&
                                 {"cells", {fmm.cells.x, fmm.cells.y, fmm.cells.z}},
                                 {"depth", fmm.depth},
                                 {"order", fmm.order},
+                                {"share_top", fmm.share_top},
                                 {"near_cells", settings.near_cells},
                                 {"instruction_set", simd::instruction_set()},
                                 {"messages_per_step", most[2]},

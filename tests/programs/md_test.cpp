@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
-#include <map>
 #include <nlohmann/json.hpp>
 #include <sstream>
 #include <string>
@@ -9,54 +8,12 @@
 
 #include "cellfmm/io/xyz_reader.hpp"
 #include "cellfmm/reference/rms.hpp"
-#include "support/amber_files.hpp"
+#include "programs/md_files.hpp"
 #include "support/md_reference.hpp"
-#include "support/molecules.hpp"
-#include "support/programs.hpp"
 
 namespace cellfmm::test::md_program {
 
-const std::string name = "cellfmm-md";
 const Words energy_terms = words("bond angle dihedral improper cmap lj coulomb");
-
-const System& solution() {
-  static const System system = solvated_chain({.backbone = 7, .edge = 1.5});
-  return system;
-}
-
-/// A system as AMBER files, in a folder that also takes the output.
-struct Files {
-  explicit Files(const System& system = solution()) {
-    folder.write("system.prmtop", prmtop_text(system));
-    folder.write("system.inpcrd", inpcrd_text(system));
-  }
-
-  std::string operator[](const std::string& file) const { return folder.path() / file; }
-
-  [[nodiscard]] Words arguments(const std::string& options) const {
-    return Words{"--topology", (*this)["system.prmtop"], "--coordinates", (*this)["system.inpcrd"],
-                 "--output",   (*this)["run"],           "--forces",      (*this)["forces.xyz"]} +
-           words(options);
-  }
-
-  [[nodiscard]] Outcome run(int ranks, const std::string& options) const {
-    return run_program(name, ranks, arguments(options));
-  }
-
-  ScratchFolder folder;
-};
-
-std::map<std::string, std::vector<double>> columns_of(std::string csv) {
-  std::ranges::replace(csv, ',', ' ');
-  const Words header = words(csv.substr(0, csv.find('\n')));
-  const Words all = words(csv);
-  REQUIRE(all.size() % header.size() == 0);
-  std::map<std::string, std::vector<double>> columns;
-  for (std::size_t k = header.size(); k < all.size(); ++k) {
-    columns[header[k % header.size()]].push_back(std::stod(all[k]));
-  }
-  return columns;
-}
 
 TEST_CASE("cellfmm-md writes energies, a summary and forces that agree with each other") {
   const Files files;
@@ -114,7 +71,7 @@ TEST_CASE("cellfmm-md moves nothing in no steps") {
 }
 
 TEST_CASE("cellfmm-md replaces a file only when told to") {
-  const std::string file = GENERATE("run.csv", "run.json", "forces.xyz");
+  const std::string file = GENERATE("run.csv", "run.json", "run.rst7");
   const Files files;
   files.folder.write(file, "precious");
   check_one_error(files.run(1, "--steps 0"), name, "--overwrite");

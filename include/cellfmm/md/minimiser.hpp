@@ -20,7 +20,7 @@ namespace cellfmm::inline CELLFMM_ISA {
 class Minimiser {
  public:
   explicit Minimiser(const Topology& topology)
-      : constraints_(topology), longest_(topology.constraint_count > 0 ? 0.004 : 0.0015) {}
+      : constraints_(topology), longest_(topology.constraint_count > 0 ? 0.004 : 0.001) {}
 
   /// Moves the atoms by at most 0.01 nm, given their forces. Returns the RMS of those forces, as
   /// limited and without what the constraints bear, in kJ/mol/nm. Collective: one global sum.
