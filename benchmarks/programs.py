@@ -192,7 +192,7 @@ class Gromacs:
         if ns_per_day > hours_per_ns:
             hours_per_ns = 24 / ns_per_day
         return Run(
-            atoms=int(search(r"There are: (\d+) Atoms", log)[0]),
+            atoms=sum(map(int, re.findall(r"There are: (\d+) (?:Atoms|VSites)", log))),
             ranks=layout.ranks,
             threads=layout.threads,
             steps=steps,

@@ -38,15 +38,19 @@ SETTLING = 10  # ps left out at the start
 BLOCKS = 20
 EDGES = np.arange(0.24, 0.805, 0.01)  # of the O-O histogram, in nm
 
-NPT_MDP = MDP | barostat_mdp("isotropic") | {
-    "tau-t": "0.1",
-    "nsttcouple": "10",
-    "tau-p": "1",
-    "DispCorr": "EnerPres",
-    "nstenergy": str(ROW_STEPS),
-    "nstxout": str(FRAME_STEPS),
-    "ld-seed": "1",
-}
+NPT_MDP = (
+    MDP
+    | barostat_mdp("isotropic")
+    | {
+        "tau-t": "0.1",
+        "nsttcouple": "10",
+        "tau-p": "1",
+        "DispCorr": "EnerPres",
+        "nstenergy": str(ROW_STEPS),
+        "nstxout": str(FRAME_STEPS),
+        "ld-seed": "1",
+    }
+)
 # cellfmm-md's own is velocity Verlet, whose temperature is that of the whole steps.
 INTEGRATORS = {"gromacs": "md-vv", "leap-frog": "md"}
 
@@ -65,7 +69,8 @@ class Samples:
 def run(options: argparse.Namespace, stage: str) -> None:
     folder: Path = options.folder
     steps = round(options.ps / TIME_STEP)
-    water = System("water", *(folder / f"water.{x}" for x in ("prmtop", "inpcrd", "top", "gro")))
+    prmtop, inpcrd, top, gro = (folder / f"water.{x}" for x in ("prmtop", "inpcrd", "top", "gro"))
+    water = System("water", prmtop, inpcrd, top, gro)
 
     def call(*command: object) -> None:
         execute(command, folder, sorted(os.sched_getaffinity(0)), OMP_NUM_THREADS="1")
@@ -96,15 +101,19 @@ def read_gromacs(folder: Path, stage: str, gmx: str) -> Samples:
     if struct.unpack_from(">i", data, 52)[0] != 36 * MOLECULES:
         raise BenchError(f"{stage}.trr is not in single precision")
     size = header + 4 * numbers
-    rows = [np.frombuffer(data, ">f4", numbers, k * size + header) for k in range(len(data) // size)]
+    rows = [
+        np.frombuffer(data, ">f4", numbers, k * size + header) for k in range(len(data) // size)
+    ]
     frames = [(float(row[0]), row[9:].reshape(-1, 3)) for row in rows]
     return Samples(potential, kinetic, density, pressure, frames)
 
 
 def read_cellfmm(folder: Path) -> Samples:
-    rows = np.genfromtxt(folder / "cellfmm.csv", delimiter=",", names=True)
+    rows: Array = np.genfromtxt(folder / "cellfmm.csv", delimiter=",", names=True)
     with netcdf_file(folder / "cellfmm.nc", mmap=False) as file:
-        edges, positions = (file.variables[x][:] * ANGSTROM for x in ("cell_lengths", "coordinates"))
+        edges, positions = (
+            file.variables[x][:] * ANGSTROM for x in ("cell_lengths", "coordinates")
+        )
     frames = list(zip(edges[:, 0], positions, strict=True))
     return Samples(rows["potential"], rows["kinetic"], rows["density"], rows["pressure"], frames)
 
