@@ -16,7 +16,8 @@ mark_as_advanced(CELLFMM_SMPI_INCLUDE_DIR CELLFMM_SIMGRID_LIBRARY)
 if(CELLFMM_SMPI_INCLUDE_DIR AND CELLFMM_SIMGRID_LIBRARY)
   function(cellfmm_add_simulated target)
     add_library(${target} MODULE EXCLUDE_FROM_ALL ${ARGN})
-    set_target_properties(${target} PROPERTIES
+    # Hidden from clang-tidy, which takes SimGrid's declarations of Model and System for ours.
+    set_target_properties(${target} PROPERTIES EXPORT_COMPILE_COMMANDS OFF
       PREFIX "" SUFFIX "" LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
     target_compile_features(${target} PRIVATE cxx_std_20)
     target_compile_options(${target} PRIVATE -fno-semantic-interposition)

@@ -84,7 +84,7 @@ class WaterTiles {
     const Int3& copies = options.replicate;
     detail::validate_replication(system(1), copies, rank.count);
     const double all = 3.0 * static_cast<double>(count_) * copies.x * copies.y * copies.z;
-    require(all / rank.count <= std::numeric_limits<int>::max() / 2, "a water box of ", all,
+    require(2 * all / rank.count <= std::numeric_limits<int>::max(), "a water box of ", all,
             " atoms is too large for ", rank.count, rank.count == 1 ? " rank" : " ranks");
     const std::int64_t total = count_ * product(copies);
     model.topology.atom_count *= total;

@@ -83,8 +83,8 @@ class WaterMelt {
         const Vec3d side = cross(axis, random_.direction());
         const Vec3d half = side * (half_base / norm(side));
         Molecule& molecule = molecules_.emplace_back();
-        molecule.oxygen = edge_ * Vec3d{(k / n.z / n.y + 0.5) / n.x, (k / n.z % n.y + 0.5) / n.y,
-                                        (k % n.z + 0.5) / n.z};
+        const Int3 at{k / n.z / n.y, k / n.z % n.y, k % n.z};
+        molecule.oxygen = edge_ * Vec3d{(at.x + 0.5) / n.x, (at.y + 0.5) / n.y, (at.z + 0.5) / n.z};
         molecule.sites = {Vec3d{}, height * axis + half, height * axis - half};
       }
     }
