@@ -93,7 +93,7 @@ def run(options: argparse.Namespace, stage: str) -> None:
 
 def read_gromacs(folder: Path, stage: str, gmx: str) -> Samples:
     terms = "Potential Kinetic Pressure Density"  # in the order in which they are written
-    script = f'echo {terms} | "$0" energy -f {stage} -o {stage} -xvg none -dp'
+    script = f'printf "%s\\n" {terms} | "$0" energy -f {stage} -o {stage} -xvg none -dp'
     execute(["sh", "-c", script, gmx], folder, sorted(os.sched_getaffinity(0)), GMX_MAXBACKUP="-1")
     _, potential, kinetic, pressure, density = np.loadtxt(folder / f"{stage}.xvg").T
     data = (folder / f"{stage}.trr").read_bytes()
