@@ -1,4 +1,5 @@
-# find_package(cellfmm) defines cellfmm::cellfmm, and with the component netcdf, cellfmm::netcdf.
+# find_package(cellfmm) defines cellfmm::cellfmm, cellfmm::c and, in a project with Fortran,
+# cellfmm::fortran. The component netcdf adds cellfmm::netcdf.
 
 include(CMakeFindDependencyMacro)
 include("${CMAKE_CURRENT_LIST_DIR}/dependencies.cmake")
@@ -26,3 +27,6 @@ The only component is netcdf, which needs the NetCDF C library.")
 endforeach()
 
 include("${CMAKE_CURRENT_LIST_DIR}/cellfmm-targets.cmake")
+get_target_property(cellfmm_include cellfmm::cellfmm INTERFACE_INCLUDE_DIRECTORIES)
+cellfmm_define_bindings("${cellfmm_include}/cellfmm/bindings")
+cellfmm_check_instruction_set()

@@ -44,3 +44,37 @@ function(cellfmm_find_netcdf)
       INTERFACE_INCLUDE_DIRECTORIES "${CELLFMM_NETCDF_INCLUDE_DIR}")
   endif()
 endfunction()
+
+# Defines cellfmm::c and, if Fortran is enabled, cellfmm::fortran, from the sources in `folder`. They
+# are compiled only in a project that links them, and so with its own compilers and -march.
+function(cellfmm_define_bindings folder)
+  if(NOT TARGET cellfmm_c)
+    add_library(cellfmm_c STATIC EXCLUDE_FROM_ALL "${folder}/cellfmm_c.cpp")
+    add_library(cellfmm::c ALIAS cellfmm_c)
+    target_link_libraries(cellfmm_c PUBLIC cellfmm::cellfmm)
+    set_target_properties(cellfmm_c PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  endif()
+  if(CMAKE_Fortran_COMPILER_LOADED AND NOT TARGET cellfmm_fortran)
+    set(modules "${CMAKE_CURRENT_BINARY_DIR}/cellfmm_modules")
+    add_library(cellfmm_fortran STATIC EXCLUDE_FROM_ALL "${folder}/cellfmm.f90")
+    add_library(cellfmm::fortran ALIAS cellfmm_fortran)
+    target_link_libraries(cellfmm_fortran PUBLIC $<LINK_ONLY:cellfmm_c>)
+    target_include_directories(cellfmm_fortran PUBLIC "${modules}")
+    set_target_properties(cellfmm_fortran PROPERTIES
+      Fortran_MODULE_DIRECTORY "${modules}" POSITION_INDEPENDENT_CODE ON)
+  endif()
+endfunction()
+
+# Says once what it costs if nothing in the flags lets the kernels use more than the oldest SIMD.
+function(cellfmm_check_instruction_set)
+  get_directory_property(options COMPILE_OPTIONS)
+  string(TOUPPER "${CMAKE_BUILD_TYPE}" type)
+  set(flags "${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_${type}} ${options}")
+  if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT flags MATCHES "-march=|-mavx|-x[A-Z]"
+      AND NOT CELLFMM_ARCH_NOTED)
+    message(NOTICE "cellfmm: with no -march, its kernels use SSE2 alone, which has a half of AVX2's "
+      "lanes, a quarter of AVX-512's, and no FMA. Configure with -DCMAKE_CXX_FLAGS=-march=native, "
+      "or name the oldest processor that must run the program.")
+    set(CELLFMM_ARCH_NOTED ON CACHE INTERNAL "")
+  endif()
+endfunction()

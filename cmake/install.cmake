@@ -12,3 +12,11 @@ install(
   FILES cmake/cellfmm-config.cmake cmake/dependencies.cmake
         "${PROJECT_BINARY_DIR}/cellfmm-config-version.cmake"
   DESTINATION "${package_dir}" COMPONENT library)
+
+# `cpack` packs the library, which is the same on every machine.
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR TGZ)
+  set(CPACK_PACKAGE_FILE_NAME "cellfmm-${PROJECT_VERSION}")
+  set(CPACK_INSTALL_CMAKE_PROJECTS "${PROJECT_BINARY_DIR};cellfmm;library;/")
+  include(CPack)
+endif()
