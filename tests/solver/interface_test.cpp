@@ -209,8 +209,11 @@ TEST_CASE("bad input throws on every rank, and the solver works afterwards", "[m
   refused(good, "no particle has", {.pairs = unknown});
   const std::vector<ScaledCharges> twice{{0, 1, 0}, {1, 0, 0.5}};
   refused(good, "two scales", {.pairs = twice});
-  const std::vector<std::int64_t> same(200, 5);
-  refused(good, "two particles have the id 5", {.ids = part(same), .pairs = twice});
+  std::vector<std::int64_t> ids(200);
+  std::iota(ids.begin(), ids.end(), 0);
+  ids.back() = 5;
+  refused(good, "two particles have the id 5",
+          {.ids = part(ids), .pairs = std::span{twice}.first(1)});
 
   std::vector<double> wrong(world().rank() == 0 ? 1 : 0);
   CHECK_THROWS_WITH(solver.solve({}, {.potentials = wrong}), Contains("length"));

@@ -68,7 +68,7 @@ Charges random_charges(const Box& box, Pattern pattern, int count, Random& rando
 TEST_CASE("random boxes, boundaries, counts and patterns meet the tolerance", "[mpi]") {
   // Each number of ranks draws cases of its own. The variable is for a longer hunt by hand.
   const char* more = std::getenv("CELLFMM_PROPERTY_CASES");
-  const int cases = more != nullptr ? std::stoi(more) : world().size() == 1 ? 64 : 16;
+  const int cases = more != nullptr ? std::stoi(more) : 64 / world().size();
   for (int k = 0; k < cases; ++k) {
     Random random({.seed = static_cast<std::uint64_t>(world().size()), .id = k});
     const auto pattern = static_cast<Pattern>(k % static_cast<int>(Pattern::count));

@@ -55,6 +55,10 @@ StepPlan plan_step(const Communicator& comm, const Model& model, const StepOptio
   require(plan.cutoff >= 0 && plan.cutoff <= 100, "the cutoff must be from 0 to 100 nm, not ",
           plan.cutoff);
 
+  constexpr std::int64_t most_without_cutoff = 100000;  // Their list of pairs takes gigabytes.
+  require(plan.cutoff > 0 || model.topology.atom_count <= most_without_cutoff, "more than ",
+          most_without_cutoff, " atoms need a cutoff for Lennard-Jones");
+
   const Atoms& atoms = model.atoms;
   Bounds bounds{model.box};
   std::int64_t charge2 = 0;  // In fixed point, so that the sum does not depend on the ranks.
