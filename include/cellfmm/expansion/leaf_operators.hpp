@@ -67,7 +67,8 @@ class LeafOperators {
     std::fill_n(sums, 2 * constants_.size() * lanes, Real{0});
     const B shrink = inverse_scales(leaves, particles.grid.scale());
     Tile tile;
-    for (int first = 0; const int count = tile.read(leaves, particles, first); first += count) {
+    for (int first = 0, most = Tile::most_in(leaves); first < most; first += Tile::capacity) {
+      const int count = tile.read(leaves, particles, first);
       for (int k = 0; k < count; k += together) {
         accumulate(tile, k, shrink, sums);
       }
@@ -122,12 +123,17 @@ class LeafOperators {
       return std::clamp(leaf.slots.size() - first, 0, capacity);
     }
 
-    /// Returns the most particles in a lane. The others are filled up with zero charges.
-    int read(std::span<const Leaf> leaves, const Particles<Real>& particles, int first) {
+    static int most_in(std::span<const Leaf> leaves) {
       int most = 0;
       for (const Leaf& leaf : leaves) {
-        most = std::max(most, count_of(leaf, first));
+        most = std::max(most, leaf.slots.size());
       }
+      return most;
+    }
+
+    /// Returns the most particles in a lane. The others are filled up with zero charges.
+    int read(std::span<const Leaf> leaves, const Particles<Real>& particles, int first) {
+      const int most = std::min(most_in(leaves) - first, capacity);
       std::fill_n(values.begin(), round_up(most, together), std::array<Lanes, 4>{});
       for (int lane = 0; lane < std::ssize(leaves); ++lane) {
         const int begin = leaves[lane].slots.begin + first;
@@ -296,7 +302,8 @@ class LeafOperators {
     const B a(static_cast<Real>(extra.a));
     const Vec3<B> b = simd::broadcast(vec_cast<Real>(extra.b));
     Tile tile;
-    for (int first = 0; const int count = tile.read(leaves, particles, first); first += count) {
+    for (int first = 0, most = Tile::most_in(leaves); first < most; first += Tile::capacity) {
+      const int count = tile.read(leaves, particles, first);
       std::array<Vec3<B>, 3> moments;
       moments.fill({B(0), B(0), B(0)});
       for (int k = 0; k < count; ++k) {

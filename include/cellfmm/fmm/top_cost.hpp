@@ -18,9 +18,9 @@ inline double top_grid_work(Int3 shape, Periodicity periodic, int order) {
     return 2.6 * axis.orbits(2) * axis.waves().orbits(axis.images()) +
            4.0 * (axis.cells + axis.length);
   };
+  const int half = x.length / 2 + 1;
   const double transforms =
-      (y.cells * transform(x) + 2 * (x.length / 2 + 1) * transform(y)) * z.cells +
-      2 * lines * transform(z);
+      (y.cells * transform(x) + 2 * half * transform(y)) * z.cells + 2 * lines * transform(z);
   const double count = coefficient_count(order);
   return 2 * round_up(coefficient_count(order), 8) * transforms +
          std::max(lines * z.length, 8.0) * count * (2.4 * count + 30);
