@@ -40,13 +40,13 @@ class Forces {
         return;
       }
     }
-    make_domain(std::move(input.model));
+    make_domain(std::move(input.model), step_options());
     if (checkpoint == nullptr && options.minimize > 0) {
       separate_overlaps(domain(), options.seed);
     } else if (checkpoint == nullptr) {
       require_no_overlap(domain());
     }
-    terms_.emplace(domain(), make_tree(domain()), options.lj);
+    make_terms();
   }
 
   [[nodiscard]] Domain<Real>& domain() { return *domain_; }
@@ -142,11 +142,28 @@ class Forces {
                    step.cutoff.value_or(0), ' ', step.layout.text(), ' ', options_.balance);
   }
 
-  void make_domain(Model model) {
+  void make_domain(Model model, const StepOptions& step) {
     sites_.place(model.atoms);
-    StepPlan plan = plan_step<Real>(comm_, model, step_options());
+    StepPlan plan = plan_step<Real>(comm_, model, step);
     plan.balance = options_.balance;
     domain_.emplace(comm_, std::move(model), plan);
+  }
+
+  /// In a small system, one group across the corner of a cell can keep every order from the
+  /// accuracy. That must not end a run, so it then takes a wider near field.
+  void make_terms() {
+    std::optional<FmmTree<Real>> tree;
+    try {
+      tree.emplace(make_tree(domain()));
+    } catch (const Error&) {
+      StepOptions wider = step_options();
+      if (std::exchange(wider.layout.separation, 2)) {
+        throw;
+      }
+      make_domain(std::move(domain()).release(), wider);
+      tree.emplace(make_tree(domain()));
+    }
+    terms_.emplace(domain(), std::move(*tree), options_.lj);
   }
 
   /// Makes the cells and lists of the checkpoint's last sort again.
@@ -191,10 +208,9 @@ class Forces {
     const Timers timers = domain().timers();
     terms_.reset();
     Model model = std::move(domain()).release();
-    domain_.reset();
     model.box.vectors = box_vectors;
-    make_domain(std::move(model));
-    terms_.emplace(domain(), make_tree(domain()), options_.lj);
+    make_domain(std::move(model), step_options());
+    make_terms();
     domain().timers() = timers;
     ++replans_;
   }
