@@ -42,7 +42,8 @@ TEST_CASE("Moving molecules by box vectors changes nothing") {
   const System system = in_triclinic_box(tiny_solution());
   System moved = system;
   for (std::int64_t i = 0; i < system.size(); ++i) {
-    const double water = static_cast<double>((system.size() - 1 - i) / 3);  // They come last.
+    const std::int64_t molecule = (system.size() - 1 - i) / 3;  // The waters come last.
+    const auto water = static_cast<double>(molecule);
     moved.positions[i] +=
         (water < 20 ? Vec3d{water, -3, 1000} : Vec3d{0, 1, 0}) * system.box.vectors;
   }

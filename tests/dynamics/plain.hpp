@@ -95,7 +95,8 @@ class Plain {
     }
     Int3 reach{};
     for (int axis = 0; axis < system_.box.periodic_axes(); ++axis) {
-      reach[axis] = static_cast<int>(cutoff / face_distance(system_.box.vectors, axis) + 0.5);
+      reach[axis] =
+          static_cast<int>(std::lround(cutoff / face_distance(system_.box.vectors, axis)));
     }
     const MinimumImage nearest(system_.box);
     for (std::int64_t i = 0; i < system_.size(); ++i) {

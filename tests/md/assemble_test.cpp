@@ -130,7 +130,8 @@ TEST_CASE("The ranks' shares of a tiled system hold each atom once") {
     CHECK(topology.kinds[atoms.kind[0]].group_size > 0);
     for (int i = 0; i < atoms.size(); ++i) {
       const std::int64_t tile = atoms.id[i] / system.size(), index = atoms.id[i] % system.size();
-      const Vec3d shift = Vec3d{1.0 * (tile / 3), 0, 1.0 * (tile % 3)} * system.box.vectors;
+      const Vec3d shift =
+          vec_cast<double>(Vec3<std::int64_t>{tile / 3, 0, tile % 3}) * system.box.vectors;
       error =
           worse(error, norm(atoms.position[i] - system.positions[index] - shift) +
                            norm(atoms.velocity[i] - system.velocities[index]) +

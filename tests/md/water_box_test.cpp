@@ -22,7 +22,7 @@ TEST_CASE("A water box has the size, density and shape asked for, and no clashes
   const std::int64_t atoms = GENERATE(2, 7, 27, 100, 3011);
   const System water = water_box(atoms);
   CHECK(water.size() == 3 * std::llround(atoms / 3.0));
-  CHECK(water.size() / 3 * 18.016 * 1.66053907e-3 / water.box.volume() == Approx(0.99));
+  CHECK(water.size() / 3.0 * 18.016 * 1.66053907e-3 / water.box.volume() == Approx(0.99));
 
   double strain = 0, closest = 1;
   for (const auto& [ends, type] : water.bonds_to_hydrogen) {

@@ -26,6 +26,7 @@ struct TuningInput {
   double overhang = 0;    ///< How far charges lie outside their cells, in effect.
   double least_edge = 0;  ///< Of a cell, unless the box is shorter.
   int ranks = 1;
+  int spare_orders = 3;  ///< Kept for the correction that follows from measuring the error.
   /// Whether crowded cells will be split, and each sum checked against one of lower order.
   bool self_checking = false;
 
@@ -164,8 +165,7 @@ class Tuner {
       const double in_leaf = std::max(std::min(per_cell, input_.density * leaf * leaf * leaf), 1.0);
       const double allowed = input_.allowed * leaf * leaf / std::sqrt(in_leaf);
       const ErrorModel errors{grid.unit_cell(), near, input_.overhang / leaf};
-      // The last orders are kept for the correction that follows from measuring the error.
-      const int highest = max_order<Real> - (input_.self_checking ? 3 : 5);
+      const int highest = max_order<Real> - input_.spare_orders;
       layout.order = choices_.order.value_or(
           input_.self_checking ? errors.checked_order_for(allowed, input_.particles, highest)
                                : errors.order_for(allowed, highest));

@@ -77,6 +77,8 @@ StepPlan plan_step(const Communicator& comm, const Model& model, const StepOptio
   input.allowed =
       options.force_error * detail::fresh_share(input.particles) / (screening * mean_charge2);
   input.least_edge = least_md_edge * (1 + 400 / (input.particles + 1000));
+  // Among few atoms, one in a corner can set the error, which then falls slowly with the order.
+  input.spare_orders = input.particles < 2000 ? 8 : 5;
   plan.fmm = Tuner<Real>::tune(input, options.layout).layout;
   if (!options.layout.ranks) {
     plan.fmm.ranks = rank_shape_for_work(comm, model, bounds, plan.fmm);
