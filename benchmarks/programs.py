@@ -238,7 +238,7 @@ class Cellfmm:
 
     WATER_ATOMS = 23262
     WATER_STEPS = 500
-    SAMPLED_ATOMS = 500
+    SAMPLED_ATOMS = 5000  # A few atoms in the corners of cells carry much of the error.
     # For a report that gives no `list_interval`.
     USUAL_LIST_INTERVAL = 20
 

@@ -72,7 +72,7 @@ StepPlan plan_step(const Communicator& comm, const Model& model, const StepOptio
   const double mean_charge2 =
       units::coulomb * 1e-6 * static_cast<double>(comm.sum(charge2) + 1) / (input.particles + 1);
   // Groups are nearly neutral, which lowers the error. Fitted to water and DHFR.
-  constexpr double screening = 0.15;
+  constexpr double screening = 0.155;
   input.overhang = group_overhang;
   input.allowed =
       options.force_error * detail::fresh_share(input.particles) / (screening * mean_charge2);

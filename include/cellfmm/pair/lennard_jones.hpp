@@ -56,6 +56,25 @@ class LennardJones {
   }
 
   template <class B>
+  struct Law;
+
+  /// With no shift and no switch.
+  template <class B>
+  struct PlainLaw {
+    CELLFMM_INLINE PairValue<B> operator()(const B& r2, const std::array<B, 2>& c) const {
+      const B i2 = B(1) / r2;
+      const B i4 = i2 * i2;
+      const B i6 = i4 * i2;
+      return {Law<B>::energy(c, i6 * i6, i6), simd::fms(c[0], i6, c[1]) * (i4 * i4)};
+    }
+  };
+
+  template <class B>
+  [[nodiscard]] std::optional<PlainLaw<B>> quick_law() const {
+    return switched() ? std::nullopt : std::optional{PlainLaw<B>{}};
+  }
+
+  template <class B>
   struct Law {
     LjEnd end;
     B from2, cutoff2, switch_norm;
@@ -66,8 +85,8 @@ class LennardJones {
     CELLFMM_INLINE PairValue<B> operator()(const B& r2, const std::array<B, 2>& c) const {
       const B i2 = B(1) / r2;
       const B i6 = i2 * i2 * i2;
-      PairValue<B> v{energy(c, i6 * i6 - shift[0], i6 - shift[1]),
-                     simd::fms(c[0], i6, c[1]) * (i6 * i2)};
+      PairValue<B> v = PlainLaw<B>{}(r2, c);
+      v.energy -= energy(c, shift[0], shift[1]);
       if (end == LjEnd::switch_energy) [[unlikely]] {
         const B past = simd::max(r2, from2) - from2;
         const B left = cutoff2 - from2 - past;

@@ -20,6 +20,9 @@ struct PairValue {
 /// zero if they do not interact. `law<Batch>()` returns a function from squared distances and those
 /// parameters to a `PairValue`. It need not apply the cutoff; its energy is optimised away on the
 /// steps that do not ask for it.
+///
+/// A potential with several forms may also have `quick_law<Batch>()`: an optional law with the same
+/// forces and fewer branches, for those steps.
 template <class P>
 concept PairPotential =
     requires(const P& potential, const simd::Batch<float>& r2,

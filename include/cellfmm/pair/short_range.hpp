@@ -59,11 +59,7 @@ class ShortRangeForces {
           list_.read_positions(domain.particles(), worker);
           barrier();
         }
-        if (tally != nullptr) {
-          compute<true>(domain, worker);
-        } else {
-          compute<false>(domain, worker);
-        }
+        choose_loop(domain, worker, tally != nullptr);
         barrier();
         forces_.reduce(worker);
         barrier();
@@ -110,8 +106,20 @@ class ShortRangeForces {
     }
   }
 
-  template <bool Tallied>
-  void compute(const Domain<Real>& domain, const Worker& worker) {
+  void choose_loop(const Domain<Real>& domain, const Worker& worker, bool tallied) {
+    if (tallied) {
+      return compute<true>(domain, worker, potential_.template law<B>());
+    }
+    if constexpr (requires { potential_.template quick_law<B>(); }) {
+      if (const auto quick = potential_.template quick_law<B>()) {
+        return compute<false>(domain, worker, *quick);
+      }
+    }
+    compute<false>(domain, worker, potential_.template law<B>());
+  }
+
+  template <bool Tallied, class Law>
+  [[gnu::noinline]] void compute(const Domain<Real>& domain, const Worker& worker, const Law law) {
     const Range mine = list_.clusters_of(worker);
     Range owned;
     Range halo;
@@ -127,7 +135,6 @@ class ShortRangeForces {
     // With forces recomputed, another rank counts the other half of a pair with the halo.
     const std::uint32_t first_shared =
         domain.cross_rank() == CrossRank::recomputed ? list_.owned_clusters() : list_.clusters();
-    const auto law = potential_.template law<B>();
 
     const std::uint32_t* mask = nullptr;
     for (int place = mine.begin * lanes; place < mine.end * lanes; ++place) {
@@ -192,10 +199,10 @@ class ShortRangeForces {
               evaluate(entry[0], masked2, (masked2 < cutoff2) & simd::lanes_of<Real>(*mask++)));
       }
       for (const std::uint32_t* end = entry + row.plain; entry < end; ++entry) {
-        const PairValue<B> ready = value;
+        const B next = distance2(entry[2]);
+        apply(entry[0], value);
         value = evaluate(entry[1], r2, r2 < cutoff2);
-        r2 = distance2(entry[2]);
-        apply(entry[0], ready);
+        r2 = next;
       }
       CELLFMM_UNROLL
       for (int c = 0; c < 3; ++c) {
