@@ -26,6 +26,7 @@ double sampled_force_error(const Communicator& comm, const Box& box,
     double charge;
   };
   const auto total = static_cast<double>(comm.sum(std::int64_t{std::ssize(charges)}));
+  samples = std::max<std::int64_t>(samples, 32);  // Fewer might draw none, and report no error.
   std::vector<Sample> mine;
   for (int i = 0; i < std::ssize(charges); ++i) {
     if (Random({.seed = 0, .id = id(i)}).uniform() * total < static_cast<double>(samples)) {

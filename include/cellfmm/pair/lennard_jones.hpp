@@ -56,25 +56,6 @@ class LennardJones {
   }
 
   template <class B>
-  struct Law;
-
-  /// With no shift and no switch.
-  template <class B>
-  struct PlainLaw {
-    CELLFMM_INLINE PairValue<B> operator()(const B& r2, const std::array<B, 2>& c) const {
-      const B i2 = B(1) / r2;
-      const B i4 = i2 * i2;
-      const B i6 = i4 * i2;
-      return {Law<B>::energy(c, i6 * i6, i6), simd::fms(c[0], i6, c[1]) * (i4 * i4)};
-    }
-  };
-
-  template <class B>
-  [[nodiscard]] std::optional<PlainLaw<B>> quick_law() const {
-    return switched() ? std::nullopt : std::optional{PlainLaw<B>{}};
-  }
-
-  template <class B>
   struct Law {
     LjEnd end;
     B from2, cutoff2, switch_norm;
@@ -83,31 +64,58 @@ class LennardJones {
     std::array<B, 2> steepening;
 
     CELLFMM_INLINE PairValue<B> operator()(const B& r2, const std::array<B, 2>& c) const {
+      return end == LjEnd::switch_energy  ? as<LjEnd::switch_energy>(r2, c)
+             : end == LjEnd::switch_force ? as<LjEnd::switch_force>(r2, c)
+                                          : as<LjEnd::shift>(r2, c);
+    }
+
+    template <LjEnd End>
+    [[nodiscard]] CELLFMM_INLINE PairValue<B> as(const B& r2, const std::array<B, 2>& c) const {
       const B i2 = B(1) / r2;
-      const B i6 = i2 * i2 * i2;
-      PairValue<B> v = PlainLaw<B>{}(r2, c);
-      v.energy -= energy(c, shift[0], shift[1]);
-      if (end == LjEnd::switch_energy) [[unlikely]] {
+      const B i4 = i2 * i2;
+      const B i6 = i4 * i2;
+      const PairValue<B> v{energy(c, i6 * i6 - shift[0], i6 - shift[1]),
+                           simd::fms(c[0], i6, c[1]) * (i4 * i4)};
+      if constexpr (End == LjEnd::switch_energy) {
         const B past = simd::max(r2, from2) - from2;
         const B left = cutoff2 - from2 - past;
         const B s = left * left * (left + B(3) * past) * switch_norm;
-        v = {v.energy * s, v.force_over_r * s + v.energy * B(12) * left * past * switch_norm};
-      } else if (end == LjEnd::switch_force) [[unlikely]] {
-        const B i3 = simd::sqrt(i6);
-        const B a = i6 - root_at_cutoff[0];
-        const B b = i3 - root_at_cutoff[1];
-        const B ka = steepening[0] * a;
-        const B kb = steepening[1] * b;
-        v = {simd::select(r2 > from2, energy(c, ka * a, kb * b), v.energy),
-             simd::select(r2 > from2, (c[0] * ka * i6 - c[1] * kb * i3) * i2, v.force_over_r)};
+        return {v.energy * s, v.force_over_r * s + v.energy * B(12) * left * past * switch_norm};
+      } else if constexpr (End == LjEnd::switch_force) {
+        // Each power of the force has a factor that falls from 1 to 0 across the switch.
+        const B r3 = simd::sqrt(r2) * r2;
+        const B twelve =
+            simd::min(steepening[0] * simd::fnma(root_at_cutoff[0] * r3, r3, B(1)), B(1));
+        const B six = simd::min(steepening[1] * simd::fnma(root_at_cutoff[1], r3, B(1)), B(1));
+        const B switched =
+            energy(c, twelve * twelve * i6 * i6 / steepening[0], six * six * i6 / steepening[1]);
+        return {simd::select(r2 > from2, switched, v.energy),
+                simd::fms(c[0] * twelve, i6, c[1] * six) * (i4 * i4)};
+      } else {
+        return v;
       }
-      return v;
     }
 
     CELLFMM_INLINE static B energy(const std::array<B, 2>& c, const B& twelve, const B& six) {
       return c[0] * twelve * B(1.0 / 12) - c[1] * six * B(1.0 / 6);
     }
   };
+
+  /// Calls `use` with the same law, free of branches.
+  template <class B, class Use>
+  void with_quick_law(const Use& use) const {
+    const auto fixed = [&]<LjEnd End>() {
+      use([all = law<B>()](const B& r2, const std::array<B, 2>& c)
+              CELLFMM_INLINE_LAMBDA { return all.template as<End>(r2, c); });
+    };
+    if (end_ == LjEnd::switch_energy) {
+      fixed.template operator()<LjEnd::switch_energy>();
+    } else if (end_ == LjEnd::switch_force) {
+      fixed.template operator()<LjEnd::switch_force>();
+    } else {
+      fixed.template operator()<LjEnd::shift>();
+    }
+  }
 
   template <class B>
   [[nodiscard]] Law<B> law() const {

@@ -21,8 +21,8 @@ struct PairValue {
 /// parameters to a `PairValue`. It need not apply the cutoff; its energy is optimised away on the
 /// steps that do not ask for it.
 ///
-/// A potential with several forms may also have `quick_law<Batch>()`: an optional law with the same
-/// forces and fewer branches, for those steps.
+/// A potential with several forms may also have `with_quick_law<Batch>(use)`, which calls `use`
+/// with the form that applies, so that those steps get a loop without branches.
 template <class P>
 concept PairPotential =
     requires(const P& potential, const simd::Batch<float>& r2,

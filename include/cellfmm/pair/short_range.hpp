@@ -107,15 +107,14 @@ class ShortRangeForces {
   }
 
   void choose_loop(const Domain<Real>& domain, const Worker& worker, bool tallied) {
+    const auto forces_only = [&](const auto& law) { compute<false>(domain, worker, law); };
     if (tallied) {
-      return compute<true>(domain, worker, potential_.template law<B>());
+      compute<true>(domain, worker, potential_.template law<B>());
+    } else if constexpr (requires { potential_.template with_quick_law<B>(forces_only); }) {
+      potential_.template with_quick_law<B>(forces_only);
+    } else {
+      forces_only(potential_.template law<B>());
     }
-    if constexpr (requires { potential_.template quick_law<B>(); }) {
-      if (const auto quick = potential_.template quick_law<B>()) {
-        return compute<false>(domain, worker, *quick);
-      }
-    }
-    compute<false>(domain, worker, potential_.template law<B>());
   }
 
   template <bool Tallied, class Law>
