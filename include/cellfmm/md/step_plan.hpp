@@ -19,11 +19,11 @@ struct StepPlan {
   double force_error = 0;
 
   double cutoff = 1.0;  ///< Of the short-range pair potential; 0 means none, and needs an open box.
-  double skin = 0.055;  ///< How much further the pair list reaches.
+  double skin = 0.045;  ///< How much further the pair list reaches.
 
   /// Cells and lists are renewed before the atoms have moved further than this since the last
   /// time: as an RMS along one axis, weighted by mass, and for any one atom.
-  double mean_move = 0.015;
+  double mean_move = 0.012;
   double largest_move = 0.2;
 
   /// Whether the cuts between ranks follow the work, at every sort.
