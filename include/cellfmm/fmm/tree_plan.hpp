@@ -193,9 +193,12 @@ class TreePlan {
   static void even_out(std::vector<Leaf>& leaves) {
     constexpr std::ptrdiff_t window = 256;
     for (std::ptrdiff_t first = 0; first < std::ssize(leaves); first += window) {
-      std::stable_sort(
-          leaves.begin() + first, leaves.begin() + std::min(first + window, std::ssize(leaves)),
-          [](const Leaf& a, const Leaf& b) { return a.slots.size() > b.slots.size(); });
+      std::sort(leaves.begin() + first,
+                leaves.begin() + std::min(first + window, std::ssize(leaves)),
+                [](const Leaf& a, const Leaf& b) {
+                  return a.slots.size() != b.slots.size() ? a.slots.size() > b.slots.size()
+                                                          : a.slots.begin < b.slots.begin;
+                });
     }
   }
 

@@ -73,12 +73,10 @@ inline void find_hydrogens(System& system) {
       names[i] = is_light && !bonds[i].empty() && bonds[i].size() <= 2 ? "H" : "";
     }
   }
-  const auto first =
-      std::stable_partition(system.bonds.begin(), system.bonds.end(), [&](const Term<2>& bond) {
-        return names[bond.atoms[0]].empty() && names[bond.atoms[1]].empty();
-      });
-  system.bonds_to_hydrogen.assign(first, system.bonds.end());
-  system.bonds.erase(first, system.bonds.end());
+  for (const Term<2>& bond : std::exchange(system.bonds, {})) {
+    const bool is_heavy = names[bond.atoms[0]].empty() && names[bond.atoms[1]].empty();
+    (is_heavy ? system.bonds : system.bonds_to_hydrogen).push_back(bond);
+  }
   system.elements = elements::symbols(system, names, {});
 
   std::vector<Harmonic>& table = system.force_field.bonds;

@@ -219,8 +219,8 @@ class Reader {
       sections_.fail("NUMBER_EXCLUDED_ATOMS", "its values must not be negative and must add up to ",
                      counts_.exclusions, "; they add up to ", total);
     }
-    auto& pairs = system.exclusions;
-    pairs.reserve(total + system.scaled_pairs.size());
+    std::vector<std::array<std::int64_t, 2>> pairs, scaled;
+    pairs.reserve(total);
     for (std::int64_t atom = 0, entry = 0; atom < counts_.atoms; ++atom) {
       for (const std::int64_t end = entry + lengths[atom]; entry < end; ++entry) {
         if (partners[entry] == 0) {
@@ -234,11 +234,15 @@ class Reader {
       }
     }
     for (const Term<2>& pair : system.scaled_pairs) {
-      pairs.push_back(pair.atoms);
+      scaled.push_back(pair.atoms);
     }
-    // Two sorted runs as a rule, on which a merge sort is fast.
-    std::stable_sort(pairs.begin(), pairs.end());
-    pairs.erase(std::unique(pairs.begin(), pairs.end()), pairs.end());
+    // Each list is in order as a rule, and then sorts much faster than the two joined would.
+    std::sort(pairs.begin(), pairs.end());
+    std::sort(scaled.begin(), scaled.end());
+    auto& all = system.exclusions;
+    all.resize(pairs.size() + scaled.size());
+    std::merge(pairs.begin(), pairs.end(), scaled.begin(), scaled.end(), all.begin());
+    all.erase(std::unique(all.begin(), all.end()), all.end());
   }
 
   Sections sections_;

@@ -37,7 +37,8 @@ inline double find_group_means(const Communicator& comm, const Box& box, const I
 
   std::vector<int> order(keys.size());
   std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(), [&](int a, int b) { return keys[a] < keys[b]; });
+  std::sort(order.begin(), order.end(),
+            [&](int a, int b) { return keys[a] != keys[b] ? keys[a] < keys[b] : a < b; });
   const MinimumImage nearest{box};
   double largest2 = 0;
   for (auto first = order.begin(), end = first; first != order.end(); first = end) {
