@@ -6,8 +6,8 @@
 #include "cellfmm/cells/near_list.hpp"
 #include "cellfmm/cells/subcells.hpp"
 #include "cellfmm/core/random.hpp"
-#include "cells/shapes.hpp"
 #include "support/catch.hpp"
+#include "support/shapes.hpp"
 
 namespace cellfmm::test {
 

@@ -9,9 +9,9 @@
 #include "cellfmm/md/make_tree.hpp"
 #include "cellfmm/md/pair_forces.hpp"
 #include "cellfmm/md/thermostat.hpp"
-#include "dynamics/plain.hpp"
 #include "support/catch.hpp"
 #include "support/molecules.hpp"
+#include "support/plain.hpp"
 #include "support/world.hpp"
 
 namespace cellfmm::test {

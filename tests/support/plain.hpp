@@ -81,6 +81,11 @@ class Plain {
       const Torsion& t = field_.torsions[type];
       return t.k * (1 + std::cos(t.periodicity * phi - t.phase));
     });
+    return add_scaled_lj();
+  }
+
+  /// Of the 1-4 pairs.
+  Plain& add_scaled_lj() {
     add_terms(system_.scaled_pairs, lj, [&](int type, const auto& x) {
       return plain_lj(field_.scaled_pairs[type].lj, norm(x[1] - x[0]));
     });

@@ -1,7 +1,7 @@
 #include <numbers>
 
 #include "cellfmm/reference/ewald.hpp"
-#include "grids.hpp"
+#include "kernels/grids.hpp"
 #include "support/catch.hpp"
 
 namespace cellfmm::test {

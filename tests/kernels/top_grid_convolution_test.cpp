@@ -3,7 +3,8 @@
 #include <complex>
 #include <limits>
 
-#include "grids.hpp"
+#include "kernels/bound.hpp"
+#include "kernels/grids.hpp"
 #include "support/catch.hpp"
 
 namespace cellfmm::test {
@@ -61,7 +62,7 @@ std::vector<double> direct_locals(const Grid& grid, int order, const std::vector
 }
 
 template <class Real>
-constexpr double rounding = std::is_same_v<Real, float> ? 3e-6 : 1e-13;
+constexpr double rounding = bound<Real>(3e-6, 1e-13);
 
 TEMPLATE_TEST_CASE("an open top grid gives the sum of M2L over far cells", "", float, double) {
   const auto [grid, order] = GENERATE(table<Grid, int>({{Grid::cubic({4, 3, 5}, open), 5},
