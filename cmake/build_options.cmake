@@ -4,8 +4,9 @@ include(CheckCXXCompilerFlag)
 
 set(CELLFMM_ARCH native CACHE STRING "The value of -march for tests and programs; empty for none")
 option(CELLFMM_WERROR "Treat warnings in tests and programs as errors" OFF)
+option(CELLFMM_KERNEL_TESTS_ONLY "Of the tests, build only tests/kernels, which needs no NetCDF" OFF)
 
-if(NOT TARGET cellfmm::netcdf)
+if(NOT TARGET cellfmm::netcdf AND (CELLFMM_BUILD_PROGRAMS OR NOT CELLFMM_KERNEL_TESTS_ONLY))
   message(FATAL_ERROR "The tests and programs need the NetCDF C library (Debian: libnetcdf-dev). "
     "For the library alone, set CELLFMM_BUILD_TESTS and CELLFMM_BUILD_PROGRAMS to OFF.")
 endif()

@@ -1,6 +1,10 @@
 # Targets for `./dev lint`, outside the default build. cellfmm_each_header compiles every header
 # alone; cellfmm_all_headers shows clang-tidy the headers that no test includes.
 
+if(CELLFMM_KERNEL_TESTS_ONLY)
+  return()
+endif()
+
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}/include"
   "${PROJECT_SOURCE_DIR}/include/*.hpp")
 

@@ -25,7 +25,8 @@ function(cellfmm_add_test name target)
     set(test_RANKS 1)
     set(threads 2)
   endif()
-  add_test(NAME ${name} COMMAND ${launcher} $<TARGET_FILE:${target}> ${test_ARGS})
+  add_test(NAME ${name} COMMAND ${launcher} ${CMAKE_CROSSCOMPILING_EMULATOR}
+    $<TARGET_FILE:${target}> ${test_ARGS})
   set_tests_properties(${name} PROPERTIES
     LABELS "${test_LABELS}" PROCESSORS ${test_RANKS} TIMEOUT ${CELLFMM_TEST_TIMEOUT})
   set_property(TEST ${name} PROPERTY ENVIRONMENT

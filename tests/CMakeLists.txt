@@ -15,8 +15,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 
 add_library(cellfmm_test_main OBJECT support/main.cpp)
 target_include_directories(cellfmm_test_main PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
-target_link_libraries(cellfmm_test_main PUBLIC
-  cellfmm_instances cellfmm::netcdf Catch2::Catch2)
+target_link_libraries(cellfmm_test_main PUBLIC cellfmm::cellfmm cellfmm_build_options Catch2::Catch2)
 # Optimising Catch2's runner takes longer than it would ever save.
 set_source_files_properties(support/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
@@ -54,8 +53,11 @@ function(cellfmm_add_topic topic)
   target_link_libraries(${target} PRIVATE cellfmm_test_main)
   # One translation unit, so that the templates are compiled once for the topic.
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-  # The kernels are in cellfmm_instances; the cases themselves take longer to optimise than to run.
-  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+  if(NOT CELLFMM_KERNEL_TESTS_ONLY)
+    target_link_libraries(${target} PRIVATE cellfmm_instances cellfmm::netcdf)
+    # The kernels are in cellfmm_instances; the cases themselves take longer to optimise than to run.
+    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+  endif()
   # GCC takes the files of a unity build for headers, where anonymous namespaces would be a fault.
   target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 
@@ -104,6 +106,9 @@ list(REMOVE_DUPLICATES topics)
 list(REMOVE_ITEM topics support)
 if(NOT CELLFMM_BUILD_PROGRAMS)
   list(REMOVE_ITEM topics programs)
+endif()
+if(CELLFMM_KERNEL_TESTS_ONLY)
+  set(topics kernels)
 endif()
 foreach(topic IN LISTS topics)
   cellfmm_add_topic(${topic})
