@@ -35,7 +35,8 @@ struct Hull {
   /// The gap to another along each axis; 0 where they overlap.
   [[nodiscard]] Vec3<float> gap(const Hull& b) const {
     const auto along = [](float below, float above) {
-      return std::max(std::max(below, above), 0.0F);
+      const float most = std::max(below, above);
+      return most / 2 + std::abs(most) / 2;  // Compilers turn a maximum with 0 into a branch.
     };
     return {along(lo.x - b.hi.x, b.lo.x - hi.x), along(lo.y - b.hi.y, b.lo.y - hi.y),
             along(lo.z - b.hi.z, b.lo.z - hi.z)};
@@ -76,6 +77,9 @@ class ClusterGrid {
     }
     resize_snugly(sites_, static_cast<std::size_t>(first_.back()) * size);
     resize_snugly(hulls_, first_.back());
+    layers_ = 2 * first_.back() / columns + 1;
+    per_length_[2] = static_cast<float>(layers_ / std::max(span.z, side / 2));
+    resize_snugly(in_layer_, static_cast<std::size_t>(columns) * layers_);
     for (const Site& site : sites) {
       const int column = column_of(site);
       sites_[first_[column] * size + filled_[column]++] = site;
@@ -84,6 +88,7 @@ class ClusterGrid {
       const Range mine = worker.share_by_cost(std::span<const int>{first_});
       for (int column = mine.begin; column < mine.end; ++column) {
         cut_column(column, size);
+        index_column(column);
       }
     });
   }
@@ -95,32 +100,56 @@ class ClusterGrid {
   /// Cluster after cluster. A place that is not taken has slot -1.
   [[nodiscard]] std::span<const Site> sites() const { return sites_; }
 
-  /// Calls `visit(cluster)`, in order, for those from `first` on whose hull is within `radius`.
-  template <class Visit>
-  void for_each_near(const Hull& hull, float radius, int first, const Visit& visit) const {
-    if (clusters() == 0 || norm2(hull.gap(bounds_)) > radius * radius) {
+  /// Appends, in order, `offset` plus each cluster from `first` on whose hull is within `radius`.
+  void find_near(const Hull& hull, float radius, int first, int offset,
+                 std::vector<int>& found) const {
+    const float radius2 = radius * radius;
+    if (clusters() == 0 || norm2(hull.gap(bounds_)) > radius2) {
       return;
     }
+    const int low = layer_at(hull.lo.z - radius);
+    const int high = layer_at(hull.hi.z + radius);
+    const int left = column_at(0, hull.lo.x - radius);
+    const int right = column_at(0, hull.hi.x + radius);
     for (int y = column_at(1, hull.lo.y - radius); y <= column_at(1, hull.hi.y + radius); ++y) {
-      for (int x = column_at(0, hull.lo.x - radius); x <= column_at(0, hull.hi.x + radius); ++x) {
-        const int column = y * columns_[0] + x;
-        const Hull* end = hulls_.data() + first_[column + 1];
-        const Hull* other =
-            std::partition_point(std::min(hulls_.data() + std::max(first_[column], first), end),
-                                 end, [&](const Hull& h) { return h.hi.z < hull.lo.z - radius; });
-        for (; other < end && other->lo.z <= hull.hi.z + radius; ++other) {
-          if (norm2(hull.gap(*other)) <= radius * radius) {
-            visit(static_cast<int>(other - hulls_.data()));
-          }
+      const int row = y * columns_[0];
+      if (first_[row + right + 1] <= first) {
+        continue;
+      }
+      std::size_t count = found.size();
+      for (int column = row + left; column <= row + right; ++column) {
+        const Range* layers = &in_layer_[static_cast<std::size_t>(column) * layers_];
+        const Range among{std::max(layers[low].begin, first), layers[high].end};
+        found.resize(std::max(found.size(), count + std::max(among.size(), 0)));
+        for (int cluster = among.begin; cluster < among.end; ++cluster) {
+          found[count] = offset + cluster;  // A branch here could not be predicted.
+          count += norm2(hull.gap(hulls_[cluster])) <= radius2 ? 1 : 0;
         }
       }
+      found.resize(count);
     }
   }
 
  private:
-  [[nodiscard]] int column_at(int axis, float coordinate) const {
-    const float column = (coordinate - bounds_.lo[axis]) * per_length_[axis];
-    return static_cast<int>(std::clamp(column, 0.0F, static_cast<float>(columns_[axis] - 1)));
+  [[nodiscard]] int bin_at(int axis, int bins, float coordinate) const {
+    const float bin = (coordinate - bounds_.lo[axis]) * per_length_[axis];
+    return static_cast<int>(std::clamp(bin, 0.0F, static_cast<float>(bins - 1)));
+  }
+  [[nodiscard]] int column_at(int axis, float at) const { return bin_at(axis, columns_[axis], at); }
+  [[nodiscard]] int layer_at(float z) const { return bin_at(2, layers_, z); }
+
+  void index_column(int column) {
+    const int end = first_[column + 1];
+    Range in{first_[column], first_[column]};
+    for (int layer = 0; layer < layers_; ++layer) {
+      while (in.begin < end && layer_at(hulls_[in.begin].hi.z) < layer) {
+        ++in.begin;
+      }
+      while (in.end < end && layer_at(hulls_[in.end].lo.z) <= layer) {
+        ++in.end;
+      }
+      in_layer_[static_cast<std::size_t>(column) * layers_ + layer] = in;
+    }
   }
 
   void cut_column(int column, int size) {
@@ -138,8 +167,10 @@ class ClusterGrid {
 
   Hull bounds_;
   std::array<int, 2> columns_{};
-  std::array<float, 2> per_length_{};
-  std::vector<int> first_{0};  ///< The first cluster of each column.
+  int layers_ = 1;
+  std::array<float, 3> per_length_{};
+  std::vector<Range> in_layer_;  ///< By column and layer along z, the clusters that reach into it.
+  std::vector<int> first_{0};    ///< The first cluster of each column.
   std::vector<int> filled_;
   std::vector<Site> sites_;
   std::vector<Hull> hulls_;

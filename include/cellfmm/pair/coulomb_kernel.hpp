@@ -5,7 +5,7 @@
 #include <type_traits>
 
 #include "cellfmm/core/aligned.hpp"
-#include "cellfmm/simd/batch.hpp"
+#include "cellfmm/simd/register_hints.hpp"
 
 namespace cellfmm::detail::inline CELLFMM_ISA {
 
@@ -20,7 +20,7 @@ struct Packed {
 
   [[nodiscard]] Real* position(int axis) const { return values + axis * stride; }
   [[nodiscard]] Real* charge() const { return values + 3 * stride; }
-  /// The field along three axes and then the potential, each over `CoulombKernel::unit`.
+  /// The field or force along three axes and then the potential, each over `CoulombKernel::unit`.
   [[nodiscard]] Real* result(int c) const { return values + (4 + c) * stride; }
 
   [[nodiscard]] CELLFMM_INLINE Vec3<simd::Batch<Real>> batch_at(int j) const {
@@ -42,6 +42,9 @@ class CoulombKernel {
   static constexpr int lanes = simd::width<Real>;
   static constexpr int results = WithPotential ? 4 : 3;
   static constexpr int most_targets = 3;
+
+  /// Otherwise it gives forces, which need one weight for a pair where fields need two.
+  static constexpr bool gives_fields = WithPotential || Guarded;
 
   /// Leaving a constant factor to the caller saves the single-precision loop a product.
   static constexpr Real unit = std::is_same_v<Real, float> && simd::has_rsqrt_estimate ? -1.5 : 1;
@@ -77,7 +80,7 @@ class CoulombKernel {
     for (int k = 0; k < Targets; ++k) {
       state.position[k] = simd::broadcast(p.at(first + k));
       state.charge[k] = B(p.charge()[first + k]);
-      state.partners[k] = B(static_cast<Real>(partners[k]));
+      state.partners[k] = B(static_cast<Real>(partners[k])) - simd::iota<Real>();
       state.sums[k].fill(B(0));
       lowest = std::min(lowest, partners[k]);
       highest = std::max(highest, partners[k]);
@@ -110,7 +113,7 @@ class CoulombKernel {
   struct State {
     std::array<Vec3<B>, Targets> position;
     std::array<B, Targets> charge;
-    std::array<B, Targets> partners;
+    std::array<B, Targets> partners;  ///< Where the first batch that counts starts, by lane.
     std::array<std::array<B, results>, Targets> sums;
     std::array<B, Targets> r2;
     B close2;
@@ -121,6 +124,14 @@ class CoulombKernel {
   /// operations fills. There each step starts on the next batch, and takes its differences twice.
   static constexpr bool looks_ahead = simd::registers < 32;
 
+  /// With one weight there are just enough registers, if the steps are kept in the order written,
+  /// and the adders can take some work off the multipliers.
+  static constexpr bool by_hand = looks_ahead && !gives_fields;
+
+  CELLFMM_INLINE static B in_order(const B& value) {
+    return by_hand ? simd::unfused(value) : value;
+  }
+
   template <int Targets>
   CELLFMM_INLINE static void measure(const Packed<Real>& p, int j, State<Targets>& state) {
     CELLFMM_UNROLL
@@ -129,7 +140,7 @@ class CoulombKernel {
       CELLFMM_UNROLL
       for (int k = 0; k < Targets; ++k) {
         const B d = source - state.position[k][c];
-        state.r2[k] = c == 0 ? d * d : simd::fma(d, d, state.r2[k]);
+        state.r2[k] = in_order(c == 0 ? d * d : simd::fma(d, d, state.r2[k]));
       }
     }
   }
@@ -162,7 +173,7 @@ class CoulombKernel {
     for (int k = 0; k < Targets; ++k) {
       cube[k] = inverse_cube(r2[k]);
       if constexpr (Masked) {
-        const auto wanted = simd::iota<Real>() + B(static_cast<Real>(j)) >= state.partners[k];
+        const auto wanted = B(static_cast<Real>(j)) >= state.partners[k];
         cube[k] = simd::keep_if<Real>(wanted, cube[k]);
         r2[k] = Guarded ? simd::select(wanted, r2[k], state.close2) : r2[k];
       }
@@ -173,16 +184,16 @@ class CoulombKernel {
         state.least = simd::min(state.least, r2[k]);
       }
     }
-    if constexpr (looks_ahead) {
-      measure(p, j + lanes, state);
-    }
     const B charge = simd::load(p.charge() + j);
     std::array<B, Targets> on_target;
     std::array<B, Targets> on_source;
     CELLFMM_UNROLL
     for (int k = 0; k < Targets; ++k) {
-      on_target[k] = cube[k] * charge;
-      on_source[k] = cube[k] * state.charge[k];
+      on_target[k] = in_order(cube[k] * (gives_fields ? charge : charge * state.charge[k]));
+      on_source[k] = gives_fields ? cube[k] * state.charge[k] : on_target[k];
+    }
+    if constexpr (looks_ahead) {
+      measure(p, j + lanes, state);
     }
     const Vec3<B> source = looks_ahead ? Vec3<B>{} : p.batch_at(j);
     CELLFMM_UNROLL
@@ -192,8 +203,14 @@ class CoulombKernel {
       CELLFMM_UNROLL
       for (int k = 0; k < Targets; ++k) {
         const B d = c == 3 ? r2[k] : along - state.position[k][c];
-        state.sums[k][c] = simd::fma(on_target[k], d, state.sums[k][c]);
-        back = simd::fma(on_source[k], d, back);
+        if (by_hand && c == 2) {
+          const B force = simd::unfused(on_target[k] * d);
+          state.sums[k][c] += force;
+          back += force;
+        } else {
+          state.sums[k][c] = simd::fma(on_target[k], d, state.sums[k][c]);
+          back = simd::fma(on_source[k], d, back);
+        }
       }
       simd::store_aligned(p.result(c) + j, back);
     }

@@ -64,14 +64,23 @@ class LennardJones {
     std::array<B, 2> steepening;
 
     CELLFMM_INLINE PairValue<B> operator()(const B& r2, const std::array<B, 2>& c) const {
-      return end == LjEnd::switch_energy  ? as<LjEnd::switch_energy>(r2, c)
-             : end == LjEnd::switch_force ? as<LjEnd::switch_force>(r2, c)
-                                          : as<LjEnd::shift>(r2, c);
+      const auto as_form = [&]<LjEnd End>()
+                               CELLFMM_INLINE_LAMBDA { return as<End>(r2, c, start_as<End>(r2)); };
+      return end == LjEnd::switch_energy  ? as_form.template operator()<LjEnd::switch_energy>()
+             : end == LjEnd::switch_force ? as_form.template operator()<LjEnd::switch_force>()
+                                          : as_form.template operator()<LjEnd::shift>();
+    }
+
+    /// 1 / r for the force switch, which has an odd power, and otherwise 1 / r^2.
+    template <LjEnd End>
+    CELLFMM_INLINE static B start_as(const B& r2) {
+      return End == LjEnd::switch_force ? simd::rsqrt(r2) : B(1) / r2;
     }
 
     template <LjEnd End>
-    [[nodiscard]] CELLFMM_INLINE PairValue<B> as(const B& r2, const std::array<B, 2>& c) const {
-      const B i2 = B(1) / r2;
+    [[nodiscard]] CELLFMM_INLINE PairValue<B> as(const B& r2, const std::array<B, 2>& c,
+                                                 const B& inverse) const {
+      const B i2 = End == LjEnd::switch_force ? inverse * inverse : inverse;
       const B i4 = i2 * i2;
       const B i6 = i4 * i2;
       const PairValue<B> v{energy(c, i6 * i6 - shift[0], i6 - shift[1]),
@@ -83,7 +92,7 @@ class LennardJones {
         return {v.energy * s, v.force_over_r * s + v.energy * B(12) * left * past * switch_norm};
       } else if constexpr (End == LjEnd::switch_force) {
         // Each power of the force has a factor that falls from 1 to 0 across the switch.
-        const B r3 = simd::sqrt(r2) * r2;
+        const B r3 = r2 * r2 * inverse;
         const B twelve =
             simd::min(steepening[0] * simd::fnma(root_at_cutoff[0] * r3, r3, B(1)), B(1));
         const B six = simd::min(steepening[1] * simd::fnma(root_at_cutoff[1], r3, B(1)), B(1));
@@ -101,19 +110,26 @@ class LennardJones {
     }
   };
 
-  /// Calls `use` with the same law, free of branches.
+  /// The same law, free of branches.
+  template <class B, LjEnd End>
+  struct QuickLaw {
+    Law<B> all;
+
+    CELLFMM_INLINE static B start(const B& r2) { return Law<B>::template start_as<End>(r2); }
+    CELLFMM_INLINE PairValue<B> operator()(const B& r2, const std::array<B, 2>& c,
+                                           const B& inverse) const {
+      return all.template as<End>(r2, c, inverse);
+    }
+  };
+
   template <class B, class Use>
   void with_quick_law(const Use& use) const {
-    const auto fixed = [&]<LjEnd End>() {
-      use([all = law<B>()](const B& r2, const std::array<B, 2>& c)
-              CELLFMM_INLINE_LAMBDA { return all.template as<End>(r2, c); });
-    };
     if (end_ == LjEnd::switch_energy) {
-      fixed.template operator()<LjEnd::switch_energy>();
+      use(QuickLaw<B, LjEnd::switch_energy>{law<B>()});
     } else if (end_ == LjEnd::switch_force) {
-      fixed.template operator()<LjEnd::switch_force>();
+      use(QuickLaw<B, LjEnd::switch_force>{law<B>()});
     } else {
-      fixed.template operator()<LjEnd::shift>();
+      use(QuickLaw<B, LjEnd::shift>{law<B>()});
     }
   }
 

@@ -60,7 +60,9 @@ class NearField {
       thread.close.clear();
       thread.tally = {};
     }
-    const bool with_potential = tally != nullptr || particles.forces.total().potential != nullptr;
+    const bool with_potential =
+        tally != nullptr || particles.forces.total().potential != nullptr ||
+        (particles.as_fields && !detail::CoulombKernel<Real, false, Guarded>::gives_fields);
     const bool overlaps = particles.arrival != nullptr;
     parallel([&](Worker worker) {
       Thread& thread = threads_[worker.index];
@@ -156,7 +158,7 @@ class NearField {
     if (tallied) {
       add_tally(packed, job.slots, Kernel::unit * (job.shared ? 0.5 : 1.0), thread.tally);
     }
-    unpack(lines, packed, Kernel::unit, particles.as_fields, out);
+    unpack(lines, packed, Kernel::unit, Kernel::gives_fields && !particles.as_fields, out);
   }
 
   static void pack(std::span<const NearPlan::Line> lines, const Particles<Real>& particles,
@@ -194,7 +196,7 @@ class NearField {
   }
 
   static void unpack(std::span<const NearPlan::Line> lines, const Packed& packed, Real unit,
-                     bool as_fields, const ForceColumns<Real>& columns) {
+                     bool times_charge, const ForceColumns<Real>& columns) {
     const Packed p = packed;
     const ForceColumns<Real> out = columns;
     int at = 0;
@@ -203,7 +205,7 @@ class NearField {
       B left = B(static_cast<Real>(end - begin)) - simd::iota<Real>();
       for (int slot = begin, j = at; slot < end; slot += lanes, j += lanes, left -= B(lanes)) {
         const B factor = simd::keep_if<Real>(left > B(0), B(unit));
-        const B weight = as_fields ? factor : factor * simd::load(p.charge() + j);
+        const B weight = times_charge ? factor * simd::load(p.charge() + j) : factor;
         const auto add = [&](Real* to, int c, const B& w) {
           simd::store(to + slot, simd::fma(w, simd::load(p.result(c) + j), simd::load(to + slot)));
         };

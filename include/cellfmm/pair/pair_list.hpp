@@ -84,7 +84,7 @@ class PairList {
     for (const Block& block : blocks_) {
       cost_.push_back(cost_.back());
       for (const Row& row : block.rows) {
-        cost_.back() += row.plain + row.masked + 2;
+        cost_.back() += row.plain + 2 * row.masked + 4;
       }
     }
   }
@@ -152,6 +152,7 @@ class PairList {
   };
 
   struct Scratch {
+    std::vector<int> near;
     std::vector<Entry> candidates;  ///< With the lanes of the listing cluster that reach them.
     std::vector<Entry> masked;
     std::vector<std::uint32_t> row;
@@ -236,14 +237,22 @@ class PairList {
       Range& range = other < owned_clusters() ? block.owned : block.halo;
       range = hull(range, {other, other + 1});
     };
-    const auto consider = [&](int other) {
-      candidates.push_back({static_cast<std::uint32_t>(other), lanes_reaching(cluster, other)});
-      touch(other);
+    std::vector<int>& near = scratch.near;
+    near.clear();
+    const auto find_near = [&](const ClusterGrid& grid, int first, int offset) {
+      const std::size_t before = near.size();
+      grid.find_near(owned_.hull(cluster), radius_, first, offset, near);
+      if (near.size() > before) {
+        touch(near[before]);
+        touch(near.back());
+      }
     };
-    candidates.clear();
-    owned_.for_each_near(owned_.hull(cluster), radius_, cluster + 1, consider);
-    halo_.for_each_near(owned_.hull(cluster), radius_, 0,
-                        [&](int other) { consider(owned_clusters() + other); });
+    find_near(owned_, cluster + 1, 0);
+    find_near(halo_, 0, owned_clusters());
+    candidates.resize(near.size());
+    for (std::size_t k = 0; k < near.size(); ++k) {
+      candidates[k] = {static_cast<std::uint32_t>(near[k]), lanes_reaching(cluster, near[k])};
+    }
     row.resize(candidates.size() + 1);
     std::vector<std::uint32_t>& out = stores_[store].clusters;
     for (int lane = 0; lane < lanes && site(cluster * lanes + lane).slot >= 0; ++lane) {

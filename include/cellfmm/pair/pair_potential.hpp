@@ -23,6 +23,9 @@ struct PairValue {
 ///
 /// A potential with several forms may also have `with_quick_law<Batch>(use)`, which calls `use`
 /// with the form that applies, so that those steps get a loop without branches.
+///
+/// A quick law that begins with a division or a root gains by offering that as `start(r2)`, and
+/// taking the result as a third argument. The loop then starts each batch well before it is needed.
 template <class P>
 concept PairPotential =
     requires(const P& potential, const simd::Batch<float>& r2,
@@ -33,4 +36,32 @@ concept PairPotential =
     } -> std::same_as<PairValue<simd::Batch<float>>>;
 };
 
+namespace detail {
+
+/// Gives any law the form with `start`.
+template <class Law>
+struct Staged {
+  Law law;
+
+  template <class B>
+  [[nodiscard]] CELLFMM_INLINE auto start(const B& r2) const {
+    if constexpr (requires { law.start(r2); }) {
+      return law.start(r2);
+    } else {
+      return r2;
+    }
+  }
+
+  template <class B, class Parameters, class Started>
+  CELLFMM_INLINE PairValue<B> operator()(const B& r2, const Parameters& parameters,
+                                         const Started& started) const {
+    if constexpr (requires { law.start(r2); }) {
+      return law(r2, parameters, started);
+    } else {
+      return law(r2, parameters);
+    }
+  }
+};
+
+}  // namespace detail
 }  // namespace cellfmm

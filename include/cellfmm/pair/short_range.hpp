@@ -118,7 +118,9 @@ class ShortRangeForces {
   }
 
   template <bool Tallied, class Law>
-  [[gnu::noinline]] void compute(const Domain<Real>& domain, const Worker& worker, const Law law) {
+  [[gnu::noinline]] void compute(const Domain<Real>& domain, const Worker& worker,
+                                 const Law& given) {
+    const detail::Staged<Law> law{given};
     const Range mine = list_.clusters_of(worker);
     Range owned;
     Range halo;
@@ -156,14 +158,14 @@ class ShortRangeForces {
         const Vec3<B> d = separation(cluster);
         return simd::fma(d.x, d.x, simd::fma(d.y, d.y, d.z * d.z));
       };
-      const auto evaluate = [&](std::size_t cluster, const B& r2,
+      const auto evaluate = [&](std::size_t cluster, const B& r2, const auto& started,
                                 const simd::Mask<Real>& within) CELLFMM_INLINE_LAMBDA {
         std::array<B, parameter_count> parameters;
         CELLFMM_UNROLL
         for (int k = 0; k < parameter_count; ++k) {
           parameters[k] = simd::load(spread + spread_of[cluster] + k * lanes);
         }
-        const PairValue<B> value = law(r2, parameters);
+        const PairValue<B> value = law(r2, parameters, started);
         return PairValue<B>{simd::keep_if<Real>(within, value.energy),
                             simd::keep_if<Real>(within, value.force_over_r)};
       };
@@ -190,18 +192,18 @@ class ShortRangeForces {
       // So three are under way at once, and the loop looks past the end of the row.
       const std::uint32_t* plain = entry + row.masked;
       B r2 = distance2(plain[0]);
-      PairValue<B> value = evaluate(plain[0], r2, r2 < cutoff2);
-      r2 = distance2(plain[1]);
+      auto started = law.start(r2);
+      B next = distance2(plain[1]);
       for (; entry < plain; ++entry) {
         const B masked2 = distance2(entry[0]);
-        apply(entry[0],
-              evaluate(entry[0], masked2, (masked2 < cutoff2) & simd::lanes_of<Real>(*mask++)));
+        apply(entry[0], evaluate(entry[0], masked2, law.start(masked2),
+                                 (masked2 < cutoff2) & simd::lanes_of<Real>(*mask++)));
       }
       for (const std::uint32_t* end = entry + row.plain; entry < end; ++entry) {
-        const B next = distance2(entry[2]);
+        const PairValue<B> value = evaluate(entry[0], r2, started, r2 < cutoff2);
+        started = law.start(next);
+        r2 = std::exchange(next, distance2(entry[2]));
         apply(entry[0], value);
-        value = evaluate(entry[1], r2, r2 < cutoff2);
-        r2 = next;
       }
       CELLFMM_UNROLL
       for (int c = 0; c < 3; ++c) {

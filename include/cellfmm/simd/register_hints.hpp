@@ -7,14 +7,20 @@
 
 namespace cellfmm::simd::inline CELLFMM_ISA {
 
+/// `value`, computed here: it is not fused into the instructions that use it.
+template <class T>
+CELLFMM_INLINE Batch<T> unfused(const Batch<T>& value) {
+  auto held = value.data;
+#if defined(__SSE2__)
+  asm("" : "+v"(held));
+#endif
+  return held;
+}
+
 /// A load that is not repeated as the memory operand of each instruction that uses it.
 template <class T>
 CELLFMM_INLINE Batch<T> load_once(const T* from) {
-  auto value = load(from).data;
-#if defined(__SSE2__)
-  asm("" : "+v"(value));
-#endif
-  return value;
+  return unfused(load(from));
 }
 
 /// Where registers are few, stops what was loaded through `pointer` from being held in them.
