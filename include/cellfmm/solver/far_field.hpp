@@ -81,6 +81,11 @@ class FarField {
   static constexpr std::size_t trees_kept = 3;
 
   struct Kept {
+    Kept(const SortedCharges<Real>& sorted, const FmmLayout& layout)
+        : tree(sorted.ranks(), sorted.decomposition(), sorted.particles().grid, layout),
+          periodic(sorted.particles().grid.periodic()),
+          near(sorted.near_list()) {}
+
     FmmTree<Real> tree;
     Periodicity periodic;
     NearList near;
@@ -101,9 +106,7 @@ class FarField {
       if (trees_.size() == trees_kept) {
         trees_.pop_back();
       }
-      trees_.push_front({{sorted.ranks(), sorted.decomposition(), grid, layout},
-                         grid.periodic(),
-                         sorted.near_list()});
+      trees_.emplace_front(sorted, layout);
     }
     return trees_.front().tree;
   }

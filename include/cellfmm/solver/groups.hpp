@@ -7,15 +7,10 @@
 #include <span>
 #include <vector>
 
-#include "cellfmm/comm/migration.hpp"
+#include "cellfmm/solver/id_directory.hpp"
 #include "cellfmm/solver/intake.hpp"
 
 namespace cellfmm::detail {
-
-/// A rank for a key, evenly even if the keys have a stride.
-inline int rank_for_key(std::int64_t key, int ranks) {
-  return static_cast<int>((static_cast<std::uint64_t>(key) * 0x9E3779B97F4A7C15U >> 32) % ranks);
-}
 
 /// Overwrites `to_mean` with the way from each point to the mean position of its group, whose
 /// members may be on any ranks and in any images. A group that reaches further than `limit` from

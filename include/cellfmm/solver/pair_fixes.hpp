@@ -2,16 +2,17 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <numeric>
 #include <span>
 #include <tuple>
-#include <unordered_map>
-#include <utility>
 #include <vector>
 
 #include "cellfmm/core/tally.hpp"
-#include "cellfmm/solver/groups.hpp"
+#include "cellfmm/solver/id_directory.hpp"
+#include "cellfmm/solver/intake.hpp"
 
 namespace cellfmm::detail {
 
@@ -20,27 +21,30 @@ namespace cellfmm::detail {
 /// two lists are merged first, so an excluded pair at zero distance is never evaluated at all.
 class PairFixes {
  public:
-  explicit PairFixes(const Communicator& comm) : comm_(comm), there_(comm), beyond_(comm) {}
+  explicit PairFixes(const Communicator& comm)
+      : comm_(comm), directory_(comm), there_(comm), beyond_(comm) {}
 
   /// Takes the caller's pairs, and turns their ids into numbers. Collective.
   void read(const Intake& intake, const SolverInput& input) {
     listed_.clear();
+    pairs_.clear();
     if (intake.totals.paired == 0) {
       return;
     }
-    std::vector<std::int64_t> ends;
+    ends_.clear();
     comm_.together([&] {
       for (const auto& [first, second, scale] : input.pairs) {
         require(first != second && std::isfinite(scale), "the pair (", first, ", ", second,
                 ") must be of two particles, and have a finite scale");
-        ends.insert(ends.end(), {first, second});
+        ends_.push_back(first);
+        ends_.push_back(second);
       }
     });
     if (intake.totals.named > 0) {
-      look_up(intake, input.ids, ends);
+      directory_.look_up(input.ids, intake.first_number[comm_.rank()], ends_);
     } else {
       comm_.together([&] {
-        for (std::int64_t& id : ends) {
+        for (std::int64_t& id : ends_) {
           require(0 <= id && id < intake.first_charge.back(), "a pair names the id ", id,
                   ", which no particle has");
           const int rank = Intake::rank_in(intake.first_charge, id);
@@ -49,7 +53,7 @@ class PairFixes {
       });
     }
     for (std::size_t k = 0; k < input.pairs.size(); ++k) {
-      listed_.push_back(pair(ends[2 * k], ends[2 * k + 1], input.pairs[k].scale, false));
+      listed_.push_back(pair(ends_[2 * k], ends_[2 * k + 1], input.pairs[k].scale, false));
     }
   }
 
@@ -60,25 +64,21 @@ class PairFixes {
   /// what the caller's pairs change in each field. Throws if two charges coincide. Collective.
   void apply(const Intake& intake, const Box& box, std::span<FieldValue> values,
              std::vector<Vec3d>& scaling, Tally& tally) {
-    std::vector<Pair> pairs = std::exchange(pairs_, {});
     scaling.assign(intake.totals.paired > 0 ? intake.size() : 0, {});
-    if (intake.totals.paired == 0 && comm_.max(std::int64_t{!pairs.empty()}) == 0) {
+    if (intake.totals.paired == 0 && comm_.max(std::int64_t{!pairs_.empty()}) == 0) {
       return;
     }
     const std::int64_t mine = intake.first_number[comm_.rank()];
     const auto owner = [&](std::int64_t number) {
       return Intake::rank_in(intake.first_number, number);
     };
-    pairs.insert(pairs.end(), listed_.begin(), listed_.end());
-    send(there_, pairs, [&](const Pair& p) { return owner(p.low); });
-    std::vector<Half> halves;
-    comm_.together([&] { halves = merge(pairs, intake); });
-    std::vector<int> lows(halves.size());
-    std::transform(halves.begin(), halves.end(), lows.begin(),
-                   [&](const Half& h) { return static_cast<int>(h.low - mine); });
-    send(beyond_, halves, [&](const Half& h) { return owner(h.high); });
+    pairs_.insert(pairs_.end(), listed_.begin(), listed_.end());
+    send(there_, pairs_, [&](const Pair& p) { return owner(p.low); });
+    sort_pairs(mine, intake.size());
+    comm_.together([&] { merge(intake); });
+    send(beyond_, halves_, [&](const Half& h) { return owner(h.high); });
 
-    std::vector<Reply> replies(halves.size());
+    replies_.assign(halves_.size(), {});
     const MinimumImage nearest{box};
     const auto receive = [&](int point, const Reply& reply) {
       values[point] += reply.value;
@@ -87,8 +87,8 @@ class PairFixes {
       }
     };
     comm_.together([&] {
-      for (std::size_t k = 0; k < halves.size(); ++k) {
-        const Half& h = halves[k];
+      for (std::size_t k = 0; k < halves_.size(); ++k) {
+        const Half& h = halves_[k];
         const auto high = static_cast<int>(h.high - mine);
         const Vec3d apart = intake.positions[high] - h.position;
         const Vec3d d = nearest(apart);
@@ -104,14 +104,14 @@ class PairFixes {
           return Reply{{field * h.weight, h.weight * charge / r}, field * (h.scale - 1)};
         };
         receive(high, effect(h.charge, d));
-        replies[k] = effect(intake.charges[high], -d);
-        const double energy = h.charge * replies[k].value.potential;
+        replies_[k] = effect(intake.charges[high], -d);
+        const double energy = h.charge * replies_[k].value.potential;
         tally += {energy, outer(d, d) * (energy / (r * r))};
       }
     });
-    beyond_.move_back(replies);
-    for (std::size_t k = 0; k < lows.size(); ++k) {
-      receive(lows[k], replies[k]);
+    beyond_.move_back(replies_);
+    for (std::size_t k = 0; k < lows_.size(); ++k) {
+      receive(lows_[k], replies_[k]);
     }
   }
 
@@ -125,7 +125,6 @@ class PairFixes {
 
   /// A pair with what is known of its lower point, on the way to its higher.
   struct Half {
-    std::int64_t low;
     std::int64_t high;
     Vec3d position;
     double charge;
@@ -143,65 +142,61 @@ class PairFixes {
     return {std::min(a, b), std::max(a, b), scale, missing};
   }
 
-  template <class T, class Destination>
-  static void send(Migration& migration, std::vector<T>& items, const Destination& destination) {
-    std::vector<int> destinations(items.size());
-    std::transform(items.begin(), items.end(), destinations.begin(), destination);
-    migration.plan(destinations);
-    migration.move(items);
+  /// Empties `pairs_` into `sorted_`, by lower point, by higher, and with listed before missing.
+  /// The lower points are the `count` from `first` on, and each has few pairs.
+  void sort_pairs(std::int64_t first, int count) {
+    starts_.assign(count + 1, 0);
+    for (const Pair& p : pairs_) {
+      ++starts_[p.low - first];
+    }
+    std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
+    sorted_.resize(pairs_.size());
+    for (auto p = pairs_.rbegin(); p != pairs_.rend(); ++p) {
+      sorted_[--starts_[p->low - first]] = *p;
+    }
+    pairs_.clear();
+    for (int point = 0; point < count; ++point) {
+      if (starts_[point + 1] - starts_[point] > 1) {
+        std::sort(sorted_.begin() + starts_[point], sorted_.begin() + starts_[point + 1],
+                  [](const Pair& a, const Pair& b) {
+                    return std::tie(a.high, a.missing) < std::tie(b.high, b.missing);
+                  });
+      }
+    }
   }
 
-  [[nodiscard]] std::vector<Half> merge(std::vector<Pair>& pairs, const Intake& intake) const {
-    std::sort(pairs.begin(), pairs.end(), [](const Pair& a, const Pair& b) {
-      return std::tie(a.low, a.high, a.missing) < std::tie(b.low, b.high, b.missing);
-    });
-    std::vector<Half> halves;
-    for (const Pair& p : pairs) {
-      if (halves.empty() || halves.back().low != p.low || halves.back().high != p.high) {
-        const auto low = static_cast<int>(p.low - intake.first_number[comm_.rank()]);
-        halves.push_back({p.low, p.high, intake.positions[low], intake.charges[low], p.scale,
-                          p.scale - 1, low >= intake.charge_count});
+  /// Makes one of `halves_`, and one of `lows_`, of all mentions of a pair.
+  void merge(const Intake& intake) {
+    halves_.clear();
+    lows_.clear();
+    for (const Pair& p : sorted_) {
+      const auto low = static_cast<int>(p.low - intake.first_number[comm_.rank()]);
+      if (lows_.empty() || lows_.back() != low || halves_.back().high != p.high) {
+        lows_.push_back(low);
+        halves_.push_back({p.high, intake.positions[low], intake.charges[low], p.scale, p.scale - 1,
+                           low >= intake.charge_count});
       }
-      Half& h = halves.back();
+      Half& h = halves_.back();
       require(p.missing || p.scale == h.scale, "a pair is listed with two scales, ", h.scale,
               " and ", p.scale);
       h.weight = p.missing ? h.scale : h.weight;
     }
-    return halves;
-  }
-
-  /// Replaces each of `ends` with the number of the particle that has that id.
-  void look_up(const Intake& intake, std::span<const std::int64_t> ids,
-               std::vector<std::int64_t>& ends) {
-    struct Entry {
-      std::int64_t id;
-      std::int64_t number;
-    };
-    std::vector<Entry> entries;
-    for (const std::int64_t id : ids) {
-      entries.push_back({id, intake.first_number[comm_.rank()] + std::ssize(entries)});
-    }
-    send(there_, entries, [&](const Entry& e) { return rank_for_key(e.id, comm_.size()); });
-    send(there_, ends, [&](std::int64_t id) { return rank_for_key(id, comm_.size()); });
-    comm_.together([&] {
-      std::unordered_map<std::int64_t, std::int64_t> numbers(entries.size());
-      for (const auto& [id, number] : entries) {
-        require(numbers.emplace(id, number).second, "two particles have the id ", id);
-      }
-      for (std::int64_t& id : ends) {
-        const auto found = numbers.find(id);
-        require(found != numbers.end(), "a pair names the id ", id, ", which no particle has");
-        id = found->second;
-      }
-    });
-    there_.move_back(ends);
   }
 
   Communicator comm_;
+  IdDirectory directory_;
   Migration there_;   ///< To the rank of a pair's lower point.
   Migration beyond_;  ///< From there to the rank of its higher.
   std::vector<Pair> listed_;
   std::vector<Pair> pairs_;
+
+  // Kept for their memory, since an MD code lists its pairs on every step.
+  std::vector<std::int64_t> ends_;
+  std::vector<std::ptrdiff_t> starts_;
+  std::vector<Pair> sorted_;
+  std::vector<Half> halves_;
+  std::vector<int> lows_;
+  std::vector<Reply> replies_;
 };
 
 }  // namespace cellfmm::detail
