@@ -2,14 +2,11 @@
 // write. (To run a potential in SIMD within an MD step, see pair/pair_potential.hpp.)
 
 #include <cmath>
-#include <functional>
 #include <string>
 #include <vector>
 
-#include "cellfmm/cells/cell_grid.hpp"
 #include "cellfmm/cells/near_list.hpp"
-#include "cellfmm/comm/halo_exchanger.hpp"
-#include "cellfmm/comm/migration.hpp"
+#include "cellfmm/comm/cell_sorter.hpp"
 #include "cellfmm/core/random.hpp"
 #include "tutorial.hpp"
 
@@ -31,33 +28,17 @@ Vec3d position_of(int id) { return 10 * Random({.id = id}).normal_vector(); }
 std::string lesson(const Communicator& comm) {
   const Box box = Box::periodic({5, 6, 7});
   const CellGrid grid{box, {5, 6, 7}};  // No cell is shorter than the cutoff.
-  const ProcessGrid<3> ranks = ProcessGrid<3>::for_cells(comm, grid.shape());
-  const Decomposition decomposition{grid.shape(), ranks.shape()};
-  HaloExchanger halo{ranks, decomposition, {.below = 1, .above = 1}};
+  CellSorter sorter{ProcessGrid<3>::for_cells(comm, grid.shape()), grid, {1, 1, 1}};
 
-  // Spheres start on any rank, and go to the one that owns their cell.
+  // Spheres start on any rank. The sorter takes them to the one that owns their cell, and adds a
+  // halo.
   std::vector<Vec3d> positions;
-  std::vector<int> owners;
   for (int id = comm.rank(); id < spheres; id += comm.size()) {
     positions.push_back(position_of(id));
-    owners.push_back(ranks.rank_at(decomposition.owner(grid.locate(positions.back()).cell)));
   }
-  Migration migration{comm};
-  migration.plan(owners);
-  migration.move(positions);  // And likewise any other array.
-
-  // Sort them by cell. An offset from the cell's centre is the same for every periodic image.
-  std::vector<Int3> cells;
-  std::vector<Vec3d> offsets;
-  for (const Vec3d& position : positions) {
-    const CellGrid::Place place = grid.locate(position);
-    cells.push_back(place.cell);
-    offsets.push_back(position - place.centre);
-  }
-  CellList list;
-  list.build(cells, halo);
-  offsets = list.arrange(offsets);  // Now by slot, with room for the halo.
-  halo.gather(list, offsets);
+  sorter.sort(interleaved(positions));  // `distribute` would send any other array after them.
+  const CellList& list = sorter.cells();
+  const auto offsets = sorter.offsets();  // From the cell's centre, so the same for every image.
 
   // Each pair once: a cell meets itself and the latter half of its 26 neighbours.
   const NearList near{grid.edges(), 1};
@@ -75,7 +56,7 @@ std::string lesson(const Communicator& comm) {
       }
     }
   });
-  halo.scatter(list, std::plus{}, forces);  // Forces on halo spheres go to their owners.
+  forces = sorter.collect(forces);  // With those on halo copies, and in the order of `positions`.
 
   // Compare with all pairs.
   std::vector<Vec3d> all(spheres);
@@ -89,7 +70,7 @@ std::string lesson(const Communicator& comm) {
     for (const Vec3d& other : all) {
       expected += repulsion(nearest(positions[i] - other));
     }
-    error += norm(forces[list.slot_of()[i]] - expected);
+    error += norm(forces[i] - expected);
   }
   error = comm.sum(error) / spheres;
   require(error < 1e-12, "the forces are off by ", error);

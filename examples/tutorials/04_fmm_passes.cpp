@@ -8,9 +8,9 @@
 #include <utility>
 #include <vector>
 
+#include "cellfmm/comm/cell_sorter.hpp"
+#include "cellfmm/core/units.hpp"
 #include "cellfmm/fmm/fmm_tree.hpp"
-#include "cellfmm/md/domain.hpp"
-#include "cellfmm/md/gather.hpp"
 #include "cellfmm/md/water_box.hpp"
 #include "cellfmm/pair/near_field.hpp"
 #include "cellfmm/reference/ewald.hpp"
@@ -21,18 +21,24 @@ using namespace cellfmm;
 namespace {
 
 std::string lesson(const Communicator& comm) {
-  System water = water_box(1200);
-  water.exclusions.clear();  // All pairs count, as in the Ewald sum below.
+  const System water = water_box(1200);
+  const Range mine = comm.worker().share(water.size());
+  const auto part = [&](const auto& all) {
+    return std::vector(all.begin() + mine.begin, all.begin() + mine.end);
+  };
 
-  // 4^3 leaves under a top grid of 2^3 cells. `plan_step` would choose all this for you.
-  const Int3 cells{4, 4, 4};
-  const FmmLayout layout{
-      .cells = cells, .depth = 1, .order = 12, .ranks = best_rank_shape(comm.size(), cells)};
+  // 4^3 leaves under a top grid of 2^3 cells. `CoulombSolver` would choose all this for you.
+  const CellGrid grid{water.box, {4, 4, 4}};
+  const ProcessGrid<3> ranks = ProcessGrid<3>::for_cells(comm, grid.shape());
+  const FmmLayout layout{.cells = grid.shape(), .depth = 1, .order = 12, .ranks = ranks.shape()};
+  const NearList near_cells = layout.near_list(grid);
 
-  // A domain sorts the atoms by cell and fetches their halo. The passes work on its `Particles`.
-  Domain<double> domain{comm, assemble(water, {}, comm.worker()), {.fmm = layout}};
-  Particles<double>& particles = domain.particles();
-  FmmTree<double> tree{domain.process_grid(), domain.decomposition(), particles.grid, layout};
+  // The passes work on `Particles`: charges sorted by cell, with a halo of the near cells.
+  CellSorter sorter{ranks, grid, near_cells.reach()};
+  sorter.sort(interleaved(part(water.positions)));
+  Particles<double> particles;
+  sorter.load(particles, part(water.charges));
+  FmmTree<double> tree{ranks, sorter.decomposition(), grid, layout};
   NearField<double> near;
 
   // P2M gives each leaf a multipole expansion, and M2M joins those of children in their parent.
@@ -41,13 +47,11 @@ std::string lesson(const Communicator& comm) {
   tree.upward(particles);
   std::string report = message("The way up took ", comm.traffic().messages - before, " messages.");
 
-  std::vector<Vec3d> exact = reference::coulomb(water.box, water.positions, water.charges).forces;
-  for (Vec3d& force : exact) {
-    force *= units::coulomb;
-  }
+  const std::vector<Vec3d> exact =
+      part(reference::coulomb(water.box, water.positions, water.charges).forces);
   double error = std::numeric_limits<double>::infinity();
   for (const int order : {4, 8, 12}) {
-    domain.update();  // Sets the forces to zero.
+    particles.forces.reset(particles.cells.slot_count());
 
     // M2L between the top cells and all their periodic images. It may leave out the highest
     // degrees.
@@ -58,12 +62,12 @@ std::string lesson(const Communicator& comm) {
     // L2P turns the leaves' local expansions into forces.
     tree.evaluate(particles, particles.forces.total());
     // What is left is the 27 near cells, pair by pair.
-    near.add_forces(particles, domain.near_list(), domain.cross_rank());
-    domain.collect_forces();
+    near.add_forces(particles, near_cells, CrossRank::returned);
 
-    std::vector<Vec3d> forces = gather_in_order(comm, domain.atoms(), domain.atoms().force);
-    comm.broadcast(forces);
-    const double previous = std::exchange(error, reference::rms_difference(forces, exact));
+    const double my_error = reference::rms_difference(sorter.collect_forces(particles), exact);
+    const double rms =
+        std::sqrt(comm.sum(my_error * my_error * mine.size()) / static_cast<double>(water.size()));
+    const double previous = std::exchange(error, units::coulomb * rms);
     require(error < previous / 5, "order ", order, " only brings the error to ", error);
     report += message("\nOrder ", order, ": the RMS force error is ", error, " kJ/mol/nm.");
   }
