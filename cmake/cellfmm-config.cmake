@@ -1,5 +1,5 @@
-# find_package(cellfmm) defines cellfmm::cellfmm, cellfmm::c and, in a project with Fortran,
-# cellfmm::fortran. The component netcdf adds cellfmm::netcdf.
+# find_package(cellfmm) defines cellfmm::cellfmm, cellfmm::solver, cellfmm::c and, in a project with
+# Fortran, cellfmm::fortran. The component netcdf adds cellfmm::netcdf.
 
 include(CMakeFindDependencyMacro)
 include("${CMAKE_CURRENT_LIST_DIR}/dependencies.cmake")

@@ -45,14 +45,23 @@ function(cellfmm_find_netcdf)
   endif()
 endfunction()
 
-# Defines cellfmm::c and, if Fortran is enabled, cellfmm::fortran, from the sources in `folder`. They
-# are compiled only in a project that links them, and so with its own compilers and -march.
+# Defines cellfmm::solver, cellfmm::c and, if Fortran is enabled, cellfmm::fortran, from the sources
+# in `folder`. They are compiled only in a project that links them, and so with its own compilers and
+# -march.
 function(cellfmm_define_bindings folder)
   if(NOT TARGET cellfmm_c)
+    add_library(cellfmm_solver STATIC EXCLUDE_FROM_ALL
+      "${folder}/solver_float.cpp" "${folder}/solver_double.cpp")
+    add_library(cellfmm::solver ALIAS cellfmm_solver)
+    target_compile_definitions(cellfmm_solver PUBLIC CELLFMM_COMPILED_SOLVER)
+    target_link_libraries(cellfmm_solver PUBLIC cellfmm::cellfmm)
+
     add_library(cellfmm_c STATIC EXCLUDE_FROM_ALL "${folder}/cellfmm_c.cpp")
     add_library(cellfmm::c ALIAS cellfmm_c)
-    target_link_libraries(cellfmm_c PUBLIC cellfmm::cellfmm)
-    set_target_properties(cellfmm_c PROPERTIES POSITION_INDEPENDENT_CODE ON)
+    # cellfmm's own build has the solver among its instances already.
+    target_link_libraries(cellfmm_c PUBLIC cellfmm::cellfmm
+      PRIVATE $<IF:$<TARGET_EXISTS:cellfmm_instances>,cellfmm_instances,cellfmm_solver>)
+    set_target_properties(cellfmm_solver cellfmm_c PROPERTIES POSITION_INDEPENDENT_CODE ON)
   endif()
   if(CMAKE_Fortran_COMPILER_LOADED AND NOT TARGET cellfmm_fortran)
     set(modules "${CMAKE_CURRENT_BINARY_DIR}/cellfmm_modules")
@@ -65,7 +74,7 @@ function(cellfmm_define_bindings folder)
   endif()
 endfunction()
 
-# Says once what it costs if nothing in the flags lets the kernels use more than the oldest SIMD.
+# Says once what it costs if the flags leave the kernels unoptimised, or with the oldest SIMD.
 function(cellfmm_check_instruction_set)
   get_directory_property(options COMPILE_OPTIONS)
   string(TOUPPER "${CMAKE_BUILD_TYPE}" type)
@@ -76,5 +85,10 @@ function(cellfmm_check_instruction_set)
       "lanes, a quarter of AVX-512's, and no FMA. Configure with -DCMAKE_CXX_FLAGS=-march=native, "
       "or name the oldest processor that must run the program.")
     set(CELLFMM_ARCH_NOTED ON CACHE INTERNAL "")
+  endif()
+  if(NOT type AND NOT CMAKE_CONFIGURATION_TYPES AND NOT flags MATCHES "-O" AND NOT CELLFMM_TYPE_NOTED)
+    message(NOTICE "cellfmm: with no build type, nothing is optimised, and its kernels are many "
+      "times slower. Configure with -DCMAKE_BUILD_TYPE=Release.")
+    set(CELLFMM_TYPE_NOTED ON CACHE INTERNAL "")
   endif()
 endfunction()

@@ -4,6 +4,7 @@ cmake_minimum_required(VERSION 3.21)
 
 if(NOT TARGET cellfmm::cellfmm)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Release, RelWithDebInfo or Debug")
+  set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG" CACHE STRING "Compiler flags of a Release build")
   project(cellfmm_examples LANGUAGES CXX)
   include(languages.cmake)
   find_package(cellfmm REQUIRED COMPONENTS netcdf)
@@ -14,11 +15,13 @@ find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
+# What is compiled once for all of them.
+set(compiled $<IF:$<TARGET_EXISTS:cellfmm_instances>,cellfmm_instances,cellfmm::solver>)
+
 add_library(cellfmm_program_support INTERFACE)
 target_include_directories(cellfmm_program_support INTERFACE "${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(cellfmm_program_support INTERFACE
-  cellfmm::cellfmm cellfmm::netcdf CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json
-  $<TARGET_NAME_IF_EXISTS:cellfmm_instances>)
+  cellfmm::cellfmm cellfmm::netcdf CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json ${compiled})
 
 add_custom_target(cellfmm_programs)
 foreach(program md coulomb)
@@ -48,8 +51,7 @@ foreach(source IN LISTS tutorials)
   elseif(source MATCHES "c$")
     target_link_libraries(tutorial_${name} PRIVATE cellfmm::c)
   else()
-    target_link_libraries(tutorial_${name} PRIVATE
-      cellfmm::cellfmm $<TARGET_NAME_IF_EXISTS:cellfmm_instances>)
+    target_link_libraries(tutorial_${name} PRIVATE ${compiled})
   endif()
   if(CELLFMM_BUILD_TESTS)
     cellfmm_add_test(tutorial.${name} tutorial_${name} RANKS 2)

@@ -115,12 +115,5 @@ foreach(topic IN LISTS topics)
 endforeach()
 
 if(CELLFMM_INSTALL)
-  add_test(NAME package COMMAND "${CMAKE_COMMAND}"
-    "-DBUILD=${PROJECT_BINARY_DIR}" "-DSCRATCH=${CMAKE_CURRENT_BINARY_DIR}/package"
-    "-DGENERATOR=${CMAKE_GENERATOR}" "-DCOMPILER=${CMAKE_CXX_COMPILER}"
-    "-DXSIMD_DIR=${xsimd_DIR}" "-DMPI_COMPILER=${MPI_CXX_COMPILER}"
-    "-DMPIEXEC=${MPIEXEC_EXECUTABLE}" "-DNUMPROC_FLAG=${MPIEXEC_NUMPROC_FLAG}"
-    -P "${PROJECT_SOURCE_DIR}/cmake/package_test/run.cmake")
-  set_tests_properties(package PROPERTIES
-    ENVIRONMENT "${CELLFMM_TEST_ENVIRONMENT}" TIMEOUT ${CELLFMM_TEST_TIMEOUT})
+  include("${PROJECT_SOURCE_DIR}/cmake/package_test/tests.cmake")
 endif()

@@ -1,23 +1,22 @@
-// Touches each thing that the package must bring along: the headers, C++20, MPI, OpenMP and xsimd.
+// Madelung's constant of caesium chloride, with one ion on each of two ranks.
 
 #include <mpi.h>
 
-#include <xsimd/config/xsimd_config.hpp>
-
-#include "cellfmm/core/threads.hpp"
-
-static_assert(XSIMD_VERSION_MAJOR >= 8);
+#include <array>
+#include <cellfmm/solver/coulomb_solver.hpp>
+#include <cmath>
 
 int main(int argc, char** argv) {
-  MPI_Init(&argc, &argv);
-  omp_set_num_threads(2);
-  int items = 0;
-  cellfmm::parallel([&](cellfmm::Worker worker) {
-#pragma omp atomic
-    items += worker.index * worker.share(10).size();
-  });
-  MPI_Allreduce(MPI_IN_PLACE, &items, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+  using namespace cellfmm;
+  int provided = 0;
+  MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
+  const Communicator comm{MPI_COMM_WORLD};
+  const double place = 0.1 + 0.5 * comm.rank();
+  const std::array xyz{place, place, place};
+  const std::array q{1.0 - 2 * comm.rank()};
+  CoulombSolver<double> solver{comm, Box::periodic({1, 1, 1}), {.tolerance = 1e-4}};
+  const double energy =
+      solver.solve({.positions = interleaved(xyz), .charges = q}, {.energy = true}).energy;
   MPI_Finalize();
-  // The second thread of each of two ranks has five items.
-  return items == 10 ? 0 : 1;
+  return comm.size() == 2 && std::abs(energy * std::sqrt(3) / 2 + 1.762675) < 1e-3 ? 0 : 1;
 }

@@ -17,6 +17,7 @@
 #include "cellfmm/pair/near_field.hpp"
 #include "cellfmm/solver/arranger.hpp"
 #include "cellfmm/solver/far_field.hpp"
+#include "cellfmm/solver/groups.hpp"
 #include "cellfmm/solver/pair_fixes.hpp"
 
 namespace cellfmm::inline CELLFMM_ISA {
@@ -341,6 +342,11 @@ class CoulombSolver {
   detail::FarField<Real> far_field_;
 };
 
+#if defined(CELLFMM_COMPILED_SOLVER)  // By the CMake target cellfmm::solver.
+extern template class CoulombSolver<float>;
+extern template class CoulombSolver<double>;
+#else
 CELLFMM_INSTANCES(CoulombSolver);
+#endif
 
 }  // namespace cellfmm::inline CELLFMM_ISA
