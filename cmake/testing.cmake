@@ -3,9 +3,12 @@
 set(CELLFMM_TEST_TIMEOUT 300 CACHE STRING "The time limit of one CTest test, in seconds")
 
 # Open MPI must be told to run more ranks than cores, and to run in a container as root.
-# Waiting threads must sleep, because tests run side by side.
+# Tests run side by side, so what waits must give way, and no rank may be bound to a core.
 set(CELLFMM_TEST_ENVIRONMENT
   OMP_WAIT_POLICY=passive
+  OMPI_MCA_mpi_yield_when_idle=1
+  OMPI_MCA_hwloc_base_binding_policy=none
+  PRTE_MCA_hwloc_default_binding_policy=none
   OMPI_MCA_rmaps_base_oversubscribe=1
   PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
   OMPI_ALLOW_RUN_AS_ROOT=1

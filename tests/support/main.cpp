@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 #include <iostream>
+#include <optional>
 #include <sstream>
 #include <string>
 
@@ -42,11 +43,16 @@ class QuietUntilFailure : public std::stringbuf {
 };
 
 bool cases_pass(int argc, char** argv, int rank) {
-  if (rank == 0) {
-    return Catch::Session().run(argc, argv) == 0;
+  std::optional<QuietUntilFailure> quiet;
+  if (rank > 0) {
+    quiet.emplace(rank);
   }
-  const QuietUntilFailure quiet(rank);
-  return Catch::Session().run(argc, argv) == 0;
+  Catch::Session session;
+  // From 3.9 on, Catch2 would shuffle the cases, and on each rank in another way. In every version
+  // the first enumerator stands for the order of declaration.
+  session.configData().runOrder = {};
+  session.configData().rngSeed = 1;
+  return session.run(argc, argv) == 0;
 }
 
 /// Another MPI's launcher makes every process rank 0 of 1, and the cases would pass unawares.
