@@ -14,9 +14,12 @@ namespace cellfmm::md {
 /// None of it changes the course of the run.
 class Watch {
  public:
-  /// From now on SIGTERM asks for a stop, and a file that is too large is an ordinary error.
+  /// From now on SIGTERM and SIGUSR1 ask for a stop, and a file that is too large is an ordinary
+  /// error. Open MPI's launcher passes SIGUSR1 on, but answers SIGTERM by killing the ranks.
   explicit Watch(const Options& options) : options_(options) {
-    std::signal(SIGTERM, [](int /*signal*/) { terminated = 1; });
+    for (const int number : {SIGTERM, SIGUSR1}) {
+      std::signal(number, [](int /*signal*/) { terminated = 1; });
+    }
     std::signal(SIGXFSZ, SIG_IGN);
   }
 

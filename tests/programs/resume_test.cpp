@@ -174,7 +174,8 @@ TEST_CASE("a full disk stops a run with one message, and it resumes") {
   const auto with_room = [&](int blocks) {
     const Words limit{"sh", "-c", message("ulimit -f ", blocks, " && exec \"$@\""), "sh"};
     // MPI's shared memory would count as a file.
-    return Process(limit + study.command("parts", options), {"UCX_TLS=self"}).finish();
+    const Words settings{"UCX_TLS=self", "OMPI_MCA_btl=self", "PMIX_MCA_gds=hash"};
+    return Process(limit + study.command("parts", options), settings).finish();
   };
   check_one_error(with_room(4), name, "parts.rst7");
   check_one_error(with_room(50), name, file);
@@ -184,15 +185,23 @@ TEST_CASE("a full disk stops a run with one message, and it resumes") {
   study.check_same();
 }
 
-TEST_CASE("SIGTERM and the wall time write a checkpoint and stop") {
-  const int ranks = GENERATE(1, 2);
+TEST_CASE("a signal and the wall time write a checkpoint and stop") {
+  // A batch system sends SIGTERM to the ranks, and one is enough. SIGUSR1 goes to the launcher.
+  const auto [ranks, signal] =
+      GENERATE(table<int, int>({{1, SIGTERM}, {2, SIGTERM}, {2, SIGUSR1}}));
+  CAPTURE(ranks, signal);
   const Study study{chain_in_vacuum()};
   const std::string options = "--ensemble nve --dt 0.001 --trajectory-every 50 --resume --steps ";
   require_success(study.attempt("parts", options + "1000000000 --wall-time 0:00:00", ranks));
   CHECK(study.summary("parts", "steps") == 1);
-  Process process(study.command("parts", options + "1000000000", ranks));
+  const Words noting_id{"sh", "-c", R"(echo $$ >>"$0" && exec "$@")", study["ids"]};
+  Process process(launcher(ranks) + noting_id + study.command("parts", options + "1000000000"));
   study.await_rows(process);
-  process.signal(SIGTERM);
+  if (signal == SIGTERM) {
+    kill(std::stoi(contents_of(study["ids"])), signal);
+  } else {
+    process.signal(signal);
+  }
   const Outcome outcome = process.finish();
   require_success(outcome);
   const auto reached = study.record("parts").get<int>("run_step");

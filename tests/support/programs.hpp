@@ -154,10 +154,13 @@ inline std::string program_path(const std::string& name) {
   return std::filesystem::path(program_parts::setting("CELLFMM_BIN_DIR")) / name;
 }
 
+inline Words launcher(int ranks) {
+  return {program_parts::setting("CELLFMM_MPIEXEC"), "-n", std::to_string(ranks)};
+}
+
 /// The command that starts one of the project's programs under mpiexec.
 inline Words launch(const std::string& name, int ranks) {
-  return {program_parts::setting("CELLFMM_MPIEXEC"), "-n", std::to_string(ranks),
-          program_path(name)};
+  return launcher(ranks) + Words{program_path(name)};
 }
 
 inline Outcome run_program(const std::string& name, int ranks, const Words& arguments) {
