@@ -27,3 +27,9 @@ template class cellfmm::${class}<double${words}>;
 ")
   target_sources(cellfmm_instances PRIVATE "${source}")
 endforeach()
+
+# These reach the targets that are defined from here on, whose time goes mostly into the instances.
+set(CELLFMM_PROGRAM_FLAGS "" CACHE STRING "Further flags for programs, tutorials and benchmarks")
+if(CELLFMM_BUILD_PROGRAMS)
+  add_compile_options(${CELLFMM_PROGRAM_FLAGS})
+endif()

@@ -40,6 +40,8 @@ part_openmpi_catch3() {
   local prefix=$tools/openmpi_catch3
   use_conda_prefix "$prefix" openmpi=5 catch2=3
   export MPI_HOME=$prefix OMPI_CC=${CC:-cc} OMPI_CXX=${CXX:-c++} OMPI_FC=${FC:-gfortran}
+  # Looking for a network takes a second at each start. NetCDF loads an older libxml2 than hwloc's.
+  export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,sm HWLOC_LIBXML=0
   row_options+=("-DCatch2_ROOT=$prefix")
 }
 
@@ -62,15 +64,31 @@ part_avx2() {
 
 part_avx512() {
   x86_level x86-64-v4
-  grep -qw avx512vl /proc/cpuinfo || row_not_run="this processor has no AVX-512"
+  if grep -qw avx512vl /proc/cpuinfo; then
+    row_options+=(-UCMAKE_CROSSCOMPILING_EMULATOR)
+  elif have apt-get; then
+    need_packages bochs bochs-term bochsbios vgabios genisoimage
+    unpack_debian "$tools/linux" amd64 linux-image-cloud-amd64 busybox-static isolinux syslinux-common
+    row_options+=("-DCMAKE_CROSSCOMPILING_EMULATOR=$root/cmake/matrix/bochs.sh;$tools/linux"
+      -DCELLFMM_TEST_TIMEOUT=3000)
+    row_passed="passed under Bochs"
+  else
+    row_not_run="this processor has no AVX-512, and the emulator needs Debian's packages"
+  fi
 }
 
 part_sanitizers() {
   local flags="-O1 -gline-tables-only -fsanitize=address,undefined -fno-sanitize-recover=all"
-  need_packages libclang-rt-19-dev
+  need_packages libclang-rt-19-dev llvm-19 libc6-dbg
+  # Clang cannot vectorise an instrumented loop, and would warn of each `omp simd`.
   row_options+=(-DCELLFMM_TEST_TIMEOUT=3000 "-DCMAKE_C_FLAGS_RELEASE=$flags"
-    "-DCMAKE_CXX_FLAGS_RELEASE=$flags -D_GLIBCXX_ASSERTIONS")
-  export ASAN_OPTIONS=allow_addr2line=1 UBSAN_OPTIONS=print_stacktrace=1
+    "-DCMAKE_CXX_FLAGS_RELEASE=$flags -D_GLIBCXX_ASSERTIONS -Wno-pass-failed")
+  # The programs would take minutes to optimise, and run for seconds.
+  row_options+=(-DCELLFMM_PROGRAM_FLAGS=-O0)
+  export UBSAN_OPTIONS=print_stacktrace=1
+  export LSAN_OPTIONS="suppressions='$root/cmake/matrix/leaks.supp':print_suppressions=0"
+  # Open MPI would patch the functions that ASan has replaced, and crash.
+  export OMPI_MCA_memory=^patcher
 }
 
 # unpack_debian FOLDER ARCHITECTURE PACKAGE...: unpacks packages without installing them, with all
@@ -99,11 +117,12 @@ part_neon() {
   unpack_debian "$tools/arm64" arm64 libmpich12 libmpich-dev libgomp1 libxsimd-dev
   row_options+=(--toolchain "$root/cmake/matrix/aarch64.cmake" "-DCELLFMM_ARM_ROOT=$tools/arm64"
     -DCELLFMM_ARCH=armv8-a -DCELLFMM_TEST_TIMEOUT=3000)
+  row_passed="passed under qemu"
 }
 
-# run_row NAME PART...: builds and tests. Its last line of output is for the summary.
+# run_row NAME PART...: builds, tests, and leaves a line for the summary in the file `result`.
 run_row() {
-  local part row_options=(-DCELLFMM_WERROR=ON) row_targets=() row_not_run=
+  local part row_options=(-DCELLFMM_WERROR=ON) row_targets=() row_not_run='' row_passed=passed
   build_dir=$matrix_dir/$1
   for part in "${@:2}"; do "part_$part"; done
   configure "${row_options[@]}"
@@ -111,27 +130,29 @@ run_row() {
   if [[ $row_not_run ]]; then
     echo "compiled, NOT RUN: $row_not_run" >"$build_dir/result"
   else
-    run_tests
-    echo passed >"$build_dir/result"
+    run_tests "${ctest_options[@]}"
+    echo "$row_passed${ctest_options[*]:+ with ${ctest_options[*]}}" >"$build_dir/result"
   fi
 }
 
 matrix() {
-  local matrix_dir tools row parts status start only=() summary=() failed=0
+  local matrix_dir tools row parts status start failed=0
+  local only=() rows=() ctest_options=() summary=()
   case ${1:-} in
     list) echo "$matrix_table" && return ;;
     --kernels) only=(kernels) && shift ;;
   esac
-  # shellcheck disable=SC2046
-  (($#)) || set -- $(cut -d ' ' -f 1 <<<"$matrix_table")
-  for row; do
+  while [[ $# -gt 0 && $1 != -* ]]; do rows+=("$1") && shift; done
+  ctest_options=("$@")
+  ((${#rows[@]})) || mapfile -t rows < <(cut -d ' ' -f 1 <<<"$matrix_table")
+  for row in "${rows[@]}"; do
     cut -d ' ' -f 1 <<<"$matrix_table" | grep -qxF -- "$row" ||
       die "there is no row '$row'; see ./dev matrix list"
   done
   matrix_dir=$(mkdir -p "$build_dir/matrix" && cd "$build_dir/matrix" && pwd)
   tools=$matrix_dir/tools
   mkdir -p "$tools"
-  for row; do
+  for row in "${rows[@]}"; do
     read -ra parts < <(sed -n "s/^$row  *//p" <<<"$matrix_table")
     if ((${#only[@]})) && [[ ${parts[0]} != kernels ]]; then
       row+=-kernels
