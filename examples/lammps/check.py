@@ -10,6 +10,7 @@ import math
 import random
 import sys
 from itertools import product
+from operator import itemgetter
 from pathlib import Path
 
 from runner import DUMP, THERMO, RunError, Runner
@@ -48,6 +49,8 @@ reset_timestep 0""",
 }
 REFUSALS = {
     "Coulomb twice": "pair_style lj/charmm/coul/long 8 10\n",
+    "hybrid would": "pair_style hybrid lj/cut 8 coul/cut 8\npair_coeff * * coul/cut\n"
+    "pair_coeff 1 1 lj/cut 0 1\ndihedral_style none\nkspace_style none\n",
     "respa": "dihedral_style none\nrun_style respa 2 2\n",
     "stress/atom": "compute s all stress/atom NULL\ndump s all custom 1 s.dump c_s[1]\n",
     "must come before": "unfix cellfmm\nfix still all setforce 0 0 0\ncellfmm 1e-4\n",
@@ -105,10 +108,7 @@ bond_coeff 1 0.9572
 angle_coeff 1 104.52
 timestep 2
 """
-DYNAMICS = """fix rigid all shake 1e-5 50 0 b 1 a 1
-fix move all nvt temp 300 300 100
-thermo 100
-"""
+SHAKE = "fix rigid all shake 1e-5 50 0 b 1 a 1"
 
 
 def water_with_cellfmm(data: str, accuracy: float) -> str:
@@ -150,37 +150,50 @@ def make_water(runner: Runner) -> None:
     """Melts 1,000 molecules, tiles them, and lets the eight tiles part."""
     write_lattice(runner.folder / "lattice.data", 10)
     heat = "velocity all create 300 1\nfix heat all temp/berendsen 300 300 40\nfix move all nve"
-    dynamics = f"fix rigid all shake 1e-5 50 0 b 1 a 1\n{heat}"
+    dynamics = f"{SHAKE}\n{heat}"
     tile = "unfix rigid\nunfix cellfmm\nunfix heat\nunfix move\nreplicate 2 2 2\ncellfmm 1e-4"
     steps = f"{dynamics}\nrun 1500\n{tile}\n{dynamics}\nrun 200\nwrite_data water.data nocoeff\n"
     script = water_with_cellfmm("lattice.data", 1e-4) + steps
     runner.run("melt", script)
 
 
-def time_water(runner: Runner, accuracy: float, cutoff: float, steps: int) -> bool:
+def time_water(runner: Runner, options: argparse.Namespace) -> bool:
+    """Sets the fastest PPPM against the fastest cellfmm whose measured error is no larger."""
     if not (runner.folder / "water.data").exists():
         make_water(runner)
-    once = f"{DUMP}\nrun 0\n"
+    once = f"{DUMP}\nrun 0\nundump forces\n"
     converged = f"{EXACT_PAIRS}\nkspace_style pppm 1e-8\nkspace_modify order 7"
     exact = runner.run("exact", water_with_pppm("water.data", 12, converged) + once)
-    scripts = {
-        "pppm": water_with_pppm("water.data", cutoff, f"kspace_style pppm {accuracy}"),
-        "cellfmm": water_with_cellfmm("water.data", accuracy),
-    }
-    errors = {
-        name: runner.run(name, script + once).rms(FORCE, exact) / UNIT_FORCE
-        for name, script in scripts.items()
-    }
-    print(f"Water, {len(exact.rows)} atoms. RMS force errors, in the unit of kspace_style:")
-    print(f"PPPM {errors['pppm']:.2e}, cellfmm {errors['cellfmm']:.2e}")
-    print("ranks  ms a step: PPPM   cellfmm   ratio")
+    bath = "nvt temp 300 300 100"
+    if options.barostat:
+        bath = f"npt temp 300 300 100 {options.barostat} 1 1 1000"
+    steps = f"{SHAKE}\nfix move all {bath}\nrun 2\nrun {options.steps}\n"
+
+    def measure(name: str, script: str) -> list[float]:
+        one, two = (runner.run(name, script + once + steps, ranks) for ranks in (1, 2))
+        row = [one.rms(FORCE, exact) / UNIT_FORCE, one.ms_per_step, two.ms_per_step]
+        print(f"{name:<16}{row[0]:>11.2e}{row[1]:>17.1f}{row[2]:>9.1f}", flush=True)
+        return row
+
+    print(f"Water, {len(exact.rows)} atoms. Errors are RMS, in the unit of kspace_style.")
+    print("run             force error  ms a step: 1 rank  2 ranks")
+    kspace = f"kspace_style pppm {options.accuracy}"
+    theirs = [
+        measure(f"pppm-{cutoff:g}A", water_with_pppm("water.data", cutoff, kspace))
+        for cutoff in options.pppm_cutoffs
+    ]
+    # The solver stays several times below a request, and PPPM does not.
+    ours = [
+        measure(f"cellfmm-{accuracy:g}", water_with_cellfmm("water.data", accuracy))
+        for accuracy in (options.accuracy, 3 * options.accuracy)
+    ]
     for ranks in (1, 2):
-        theirs, ours = (
-            runner.run(name, f"{script}{DYNAMICS}run 2\nrun {steps}\n", ranks).ms_per_step
-            for name, script in scripts.items()
-        )
-        print(f"{ranks:>5}{theirs:>17.1f}{ours:>10.1f}{theirs / ours:>8.2f}", flush=True)
-    return errors["cellfmm"] <= errors["pppm"]
+        best = min(theirs, key=itemgetter(ranks))
+        times = [row[ranks] for row in ours if row[0] <= best[0]]
+        if not times:
+            return False
+        print(f"With -np {ranks}, cellfmm is {best[ranks] / min(times):.2f} times as fast.")
+    return True
 
 
 def main() -> None:
@@ -190,8 +203,9 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", help="peptide, water, or by default both")
     parser.add_argument("--peptide", type=Path, help="its data file, or a folder with that")
     parser.add_argument("--accuracy", type=float, default=1e-4, help="of both, for water")
-    parser.add_argument("--pppm-cutoff", type=float, default=8, help="of its real-space part")
-    parser.add_argument("--steps", type=int, default=40)
+    parser.add_argument("--pppm-cutoffs", type=float, nargs="+", default=[6, 7, 10], help="in Å")
+    parser.add_argument("--barostat", choices=["iso", "aniso"], help="default: NVT")
+    parser.add_argument("--steps", type=int, default=30)
     parser.add_argument("--lammps", type=Path, required=True, help="the prefix of LAMMPS")
     parser.add_argument("--program", type=Path, required=True, help="cellfmm-lammps")
     parser.add_argument("--work", type=Path, required=True, help="a folder for scripts and logs")
@@ -212,9 +226,7 @@ def main() -> None:
     try:
         if data and "peptide" in parts and not check_peptide(runner, data):
             sys.exit("The peptide check failed.")
-        if "water" in parts and not time_water(
-            runner, options.accuracy, options.pppm_cutoff, options.steps
-        ):
+        if "water" in parts and not time_water(runner, options):
             sys.exit("cellfmm's error is the larger, so these times do not compare.")
     except RunError as error:
         sys.exit(str(error))

@@ -19,7 +19,6 @@ struct Settings {
   /// As in `kspace_style`: the RMS force error, over the force of two unit charges 1 Å apart.
   double accuracy = 0;
   bool single_precision = false;
-  bool by_molecule = false;  ///< Keeps each small molecule in one cell.
 };
 
 /// A `fix external` that gives LAMMPS the whole Coulomb term. It reads charges, special bonds, box
@@ -31,7 +30,6 @@ class CoulombFix {
 
   CoulombFix(Instance& lammps, const Settings& settings)
       : lammps_(lammps),
-        by_molecule_(settings.by_molecule),
         solver_(lammps.comm(), lammps.box(),
                 {.force_error = settings.accuracy * std::pow(*lammps.global<double>("qelectron") /
                                                                  *lammps.global<double>("angstrom"),
@@ -66,14 +64,14 @@ class CoulombFix {
     require(!due("vflag_atom"), "there is no Coulomb virial per atom for compute stress/atom");
     const std::size_t count = tags.size();
     const auto* charges = lammps_.per_atom<double>("q");
-    timers().time("input", [&] { read_molecules(tags); });
+    timers().time("input", [&] { list_special_pairs(tags); });
     if (const Box box = lammps_.box(); box != solver_.box()) {
       solver_.set_box(box);
     }
     const bool per_atom = due("eflag_atom");
     energies_.resize(count);
     const SolverResult result =
-        solver_.solve({interleaved(x, count), {charges, count}, groups_, ids_, pairs_},
+        solver_.solve({interleaved(x, count), {charges, count}, {}, ids_, pairs_},
                       {.forces = interleaved(f, count),
                        .potentials = per_atom ? energies_ : MutableNumbers{},
                        .energy = due("eflag_global"),
@@ -99,18 +97,11 @@ class CoulombFix {
   }
 
   /// Lists the pairs that `special_bonds` weights, each from the atom with the lower id.
-  void read_molecules(std::span<const int> tags) {
+  void list_special_pairs(std::span<const int> tags) {
     pairs_.clear();
     ids_.clear();
-    groups_.clear();
     if (lammps_.setting("molecule_flag") == 0 || tags.empty()) {
       return;
-    }
-    if (by_molecule_) {
-      const int* molecules = lammps_.per_atom<int>("molecule");
-      for (const int molecule : std::span{molecules, tags.size()}) {
-        groups_.push_back(molecule > 0 ? molecule : -1);
-      }
     }
     const auto* ends = lammps_.per_atom<int*>("nspecial");  // Of the 1-2, 1-3 and 1-4 partners.
     const auto* partners = lammps_.per_atom<int*>("special");
@@ -131,12 +122,10 @@ class CoulombFix {
   }
 
   Instance& lammps_;
-  bool by_molecule_;
   CoulombSolver<Real> solver_;
   FmmLayout layout_;
   std::int64_t solves_ = 0;
   std::vector<std::int64_t> ids_;
-  std::vector<std::int64_t> groups_;
   std::vector<ScaledCharges> pairs_;
   std::vector<double> energies_;
 };

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <lammps/library.h>
-#include <unistd.h>
 
 #include <cstdint>
 #include <cstdio>
@@ -26,31 +25,24 @@ inline std::string read_text(const std::string& path) {
   return text.str();
 }
 
-/// A file that lasts as long as this object. Like LAMMPS's input and output, it is on rank 0 alone.
+/// A file without a name, so that not even a kill leaves it behind. Like LAMMPS's input and output,
+/// it is on rank 0 alone.
 class ScratchFile {
  public:
-  ScratchFile(const Communicator& comm, const std::string& text) : mine_(comm.rank() == 0) {
+  ScratchFile(const Communicator& comm, const std::string& text) {
     on_root(comm, [&] {
-      path_ = std::filesystem::temp_directory_path() / "cellfmm-lammps-XXXXXX";
-      const int descriptor = mkstemp(path_.data());
-      require(descriptor >= 0 && close(descriptor) == 0 &&
-                  (std::ofstream{path_} << text << std::flush).good(),
-              "cannot write ", path_);
+      file_.reset(std::tmpfile());
+      require(file_ && std::fputs(text.c_str(), file_.get()) >= 0 && std::fflush(file_.get()) == 0,
+              "cannot write a temporary file");
+      path_ = message("/proc/self/fd/", fileno(file_.get()));
     });
     comm.broadcast(path_);
-  }
-  ScratchFile(const ScratchFile&) = delete;
-  ScratchFile& operator=(const ScratchFile&) = delete;
-  ~ScratchFile() {
-    if (mine_) {
-      std::remove(path_.c_str());
-    }
   }
 
   [[nodiscard]] const std::string& path() const { return path_; }
 
  private:
-  bool mine_;
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_{nullptr, std::fclose};
   std::string path_;
 };
 
@@ -102,7 +94,7 @@ class Instance {
   /// What the command `info` says of a topic.
   std::string info(const std::string& topic) {
     const ScratchFile file{comm_, ""};
-    command("info " + topic + " out overwrite \"" + file.path() + '"');
+    command("info " + topic + " out overwrite " + file.path());
     std::string text;
     on_root(comm_, [&] { text = read_text(file.path()); });
     comm_.broadcast(text);

@@ -1,6 +1,6 @@
 // cellfmm-lammps: LAMMPS, with one more command in its input script.
 //
-//   cellfmm ACCURACY [precision single|double] [groups molecule|none]
+//   cellfmm ACCURACY [precision single|double]
 //
 // From that line on, CoulombSolver gives the Coulomb forces, energy and virial.
 
@@ -17,25 +17,23 @@
 namespace cellfmm::lammps {
 namespace {
 
-constexpr const char* syntax = "cellfmm ACCURACY [precision single|double] [groups molecule|none]";
+constexpr const char* syntax = "cellfmm ACCURACY [precision single|double]";
 
 Settings parse_settings(const std::string& line) {
   std::istringstream words{line};
-  std::string key;
   Settings settings;
-  require(words >> key >> settings.accuracy && settings.accuracy > 0, "cannot read '", line,
-          "': it must be ", syntax, ", with an accuracy above 0");
-  settings.single_precision = settings.accuracy >= 1e-5;
-  for (std::string value; words >> key; value.clear()) {
-    words >> value;
-    if (key == "precision" && (value == "single" || value == "double")) {
-      settings.single_precision = value == "single";
-    } else {
-      require(key == "groups" && (value == "molecule" || value == "none"), "cannot read '", line,
-              "': it must be ", syntax);
-      settings.by_molecule = value == "molecule";
-    }
+  std::string command;
+  words >> command >> settings.accuracy;
+  const bool has_number = !words.fail();
+  std::string rest;
+  for (std::string word; words >> word;) {
+    rest += ' ' + word;
   }
+  require(has_number && settings.accuracy > 0 &&
+              (rest.empty() || rest == " precision single" || rest == " precision double"),
+          "cannot read '", line, "': it must be ", syntax, ", with an accuracy above 0");
+  settings.single_precision =
+      rest.empty() ? settings.accuracy >= 1e-5 : rest == " precision single";
   return settings;
 }
 

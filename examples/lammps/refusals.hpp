@@ -33,6 +33,17 @@ inline void require_first_fix(Instance& lammps, const std::string& own_id) {
   }
 }
 
+/// Whether the name of the pair style, or of a part of a hybrid one, contains this.
+inline bool has_pair_style(const Instance& lammps, const char* part) {
+  const std::string_view style = lammps.global<char>("pair_style");
+  if (!style.starts_with("hybrid")) {
+    return style.find(part) != std::string_view::npos;
+  }
+  // The C interface shows the parts only to this search, which records an error if it finds none.
+  lammps_find_pair_neighlist(lammps.handle(), part, 0, 1, 0);
+  return lammps_get_last_error_message(lammps.handle(), nullptr, 0) == 0;
+}
+
 /// Throws unless LAMMPS leaves all of Coulomb's law to the fix, and will call it on every step.
 inline void require_fit_to_run(const Instance& lammps) {
   require(lammps.setting("q_flag") != 0, "the atom style has no charges");
@@ -45,13 +56,16 @@ inline void require_fit_to_run(const Instance& lammps) {
           " would count Coulomb twice: remove it, or make it kspace_style zero 1e-4");
 
   const std::string_view pair = lammps.global<char>("pair_style");
-  const auto has = [&](const char* part) { return pair.find(part) != std::string_view::npos; };
+  if (pair == "none") {
+    return;
+  }
+  const auto has = [&](const char* part) { return has_pair_style(lammps, part); };
   constexpr std::array beyond_charges{"tip4p", "dipole", "thole", "reaxff",
                                       "comb",  "amoeba", "hippo"};
   require(std::none_of(beyond_charges.begin(), beyond_charges.end(), has), "pair_style ", pair,
           " has electrostatics of its own, beyond point charges on the atoms");
   const auto* cutoff = static_cast<double*>(lammps_extract_pair(lammps.handle(), "cut_coul"));
-  const bool switched_off = cutoff != nullptr && (has("coul/long") || has("hybrid")) &&
+  const bool switched_off = cutoff != nullptr && has("coul/long") && !has("coul/c") &&
                             lammps_extract_pair_dimension(lammps.handle(), "cut_coul") == 0 &&
                             *cutoff <= 0.01 * *lammps.global<double>("angstrom");
   require(switched_off || (cutoff == nullptr && !has("coul")), "pair_style ", pair,
