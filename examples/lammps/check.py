@@ -102,7 +102,7 @@ angle_style zero
 pair_style {pair_style}
 read_data {data} nocoeff
 {coulomb}
-pair_coeff * * 0 1 1
+pair_coeff * * 0 1 0.1
 pair_coeff 1 1 0.1521 3.1507 10
 bond_coeff 1 0.9572
 angle_coeff 1 104.52

@@ -74,6 +74,19 @@ TEST_CASE("pairs are scaled or excluded by id, at zero distance too", "[mpi]") {
     CoulombSolver solver{world(), charges.box, {.tolerance = 1e-7}};
     check_answer(coincident, solve_all(solver, charges, extra), expected, 1e-7);
     check_answer(coincident, solve_all<float>(charges, {}, extra), expected, 1e-4);
+
+    // The solver keeps the pairs, and must see a change that only one rank makes.
+    check_answer(coincident, solve_all(solver, charges, extra), expected, 1e-7);
+    const auto agrees_with_new_solver = [&] {
+      return solve_all(solver, charges, extra).forces ==
+             solve_all(charges, {.tolerance = 1e-7}, extra).forces;
+    };
+    pairs[1].scale = 0.25;
+    CHECK(agrees_with_new_solver());
+    if (named) {
+      std::swap(ids[9], ids[12]);
+      CHECK(agrees_with_new_solver());
+    }
   }
 }
 

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <limits>
 #include <numeric>
+#include <optional>
 #include <span>
 #include <tuple>
 #include <vector>
@@ -24,36 +25,27 @@ class PairFixes {
   explicit PairFixes(const Communicator& comm)
       : comm_(comm), directory_(comm), there_(comm), beyond_(comm) {}
 
-  /// Takes the caller's pairs, and turns their ids into numbers. Collective.
+  /// Takes the caller's pairs. An MD code gives the same for many steps, and then they are not
+  /// looked up again. Collective.
   void read(const Intake& intake, const SolverInput& input) {
-    listed_.clear();
     pairs_.clear();
     if (intake.totals.paired == 0) {
+      given_.reset();
+      listed_.clear();
       return;
     }
-    ends_.clear();
-    comm_.together([&] {
-      for (const auto& [first, second, scale] : input.pairs) {
-        require(first != second && std::isfinite(scale), "the pair (", first, ", ", second,
-                ") must be of two particles, and have a finite scale");
-        ends_.push_back(first);
-        ends_.push_back(second);
-      }
-    });
-    if (intake.totals.named > 0) {
-      directory_.look_up(input.ids, intake.first_number[comm_.rank()], ends_);
-    } else {
-      comm_.together([&] {
-        for (std::int64_t& id : ends_) {
-          require(0 <= id && id < intake.first_charge.back(), "a pair names the id ", id,
-                  ", which no particle has");
-          const int rank = Intake::rank_in(intake.first_charge, id);
-          id += intake.first_number[rank] - intake.first_charge[rank];
-        }
-      });
-    }
-    for (std::size_t k = 0; k < input.pairs.size(); ++k) {
-      listed_.push_back(pair(ends_[2 * k], ends_[2 * k + 1], input.pairs[k].scale, false));
+    const bool same = given_ && given_->first_number == intake.first_number &&
+                      given_->first_charge == intake.first_charge &&
+                      std::ranges::equal(given_->ids, input.ids) &&
+                      std::ranges::equal(given_->pairs, input.pairs);
+    if (comm_.max(std::int64_t{!same}) != 0) {
+      given_.reset();
+      number_pairs(intake, input);
+      send_and_sort(intake, listed_);
+      given_ = {intake.first_number,
+                intake.first_charge,
+                {input.ids.begin(), input.ids.end()},
+                {input.pairs.begin(), input.pairs.end()}};
     }
   }
 
@@ -69,14 +61,10 @@ class PairFixes {
       return;
     }
     const std::int64_t mine = intake.first_number[comm_.rank()];
-    const auto owner = [&](std::int64_t number) {
-      return Intake::rank_in(intake.first_number, number);
-    };
-    pairs_.insert(pairs_.end(), listed_.begin(), listed_.end());
-    send(there_, pairs_, [&](const Pair& p) { return owner(p.low); });
-    sort_pairs(mine, intake.size());
+    send_and_sort(intake, missing_);
     comm_.together([&] { merge(intake); });
-    send(beyond_, halves_, [&](const Half& h) { return owner(h.high); });
+    send(beyond_, halves_,
+         [&](const Half& h) { return Intake::rank_in(intake.first_number, h.high); });
 
     replies_.assign(halves_.size(), {});
     const MinimumImage nearest{box};
@@ -133,6 +121,14 @@ class PairFixes {
     bool is_probe;
   };
 
+  /// All that `listed_` depends on.
+  struct Given {
+    std::vector<std::int64_t> first_number;
+    std::vector<std::int64_t> first_charge;
+    std::vector<std::int64_t> ids;
+    std::vector<ScaledCharges> pairs;
+  };
+
   struct Reply {
     FieldValue value;
     Vec3d scaling{};
@@ -142,34 +138,75 @@ class PairFixes {
     return {std::min(a, b), std::max(a, b), scale, missing};
   }
 
-  /// Empties `pairs_` into `sorted_`, by lower point, by higher, and with listed before missing.
-  /// The lower points are the `count` from `first` on, and each has few pairs.
-  void sort_pairs(std::int64_t first, int count) {
-    starts_.assign(count + 1, 0);
-    for (const Pair& p : pairs_) {
-      ++starts_[p.low - first];
+  static bool precedes(const Pair& a, const Pair& b) {
+    return std::tie(a.low, a.high) < std::tie(b.low, b.high);
+  }
+
+  /// Fills `pairs_` with the caller's pairs, by numbers in place of ids.
+  void number_pairs(const Intake& intake, const SolverInput& input) {
+    std::vector<std::int64_t> ends;
+    ends.reserve(2 * input.pairs.size());
+    comm_.together([&] {
+      for (const auto& [first, second, scale] : input.pairs) {
+        require(first != second && std::isfinite(scale), "the pair (", first, ", ", second,
+                ") must be of two particles, and have a finite scale");
+        ends.push_back(first);
+        ends.push_back(second);
+      }
+    });
+    if (intake.totals.named > 0) {
+      directory_.look_up(input.ids, intake.first_number[comm_.rank()], ends);
+    } else {
+      comm_.together([&] {
+        for (std::int64_t& id : ends) {
+          require(0 <= id && id < intake.first_charge.back(), "a pair names the id ", id,
+                  ", which no particle has");
+          const int rank = Intake::rank_in(intake.first_charge, id);
+          id += intake.first_number[rank] - intake.first_charge[rank];
+        }
+      });
     }
-    std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
-    sorted_.resize(pairs_.size());
+    for (std::size_t k = 0; k < input.pairs.size(); ++k) {
+      pairs_.push_back(pair(ends[2 * k], ends[2 * k + 1], input.pairs[k].scale, false));
+    }
+  }
+
+  /// Empties `pairs_` into `sorted` on the ranks of their lower points. Each point has few pairs,
+  /// so they are first counted out by point.
+  void send_and_sort(const Intake& intake, std::vector<Pair>& sorted) {
+    send(there_, pairs_,
+         [&](const Pair& p) { return Intake::rank_in(intake.first_number, p.low); });
+    sorted.resize(pairs_.size());
+    if (pairs_.empty()) {
+      return;
+    }
+    const std::int64_t first = intake.first_number[comm_.rank()];
+    std::vector<std::ptrdiff_t> starts(intake.size() + 1);
+    for (const Pair& p : pairs_) {
+      ++starts[p.low - first];
+    }
+    std::partial_sum(starts.begin(), starts.end(), starts.begin());
     for (auto p = pairs_.rbegin(); p != pairs_.rend(); ++p) {
-      sorted_[--starts_[p->low - first]] = *p;
+      sorted[--starts[p->low - first]] = *p;
     }
     pairs_.clear();
-    for (int point = 0; point < count; ++point) {
-      if (starts_[point + 1] - starts_[point] > 1) {
-        std::sort(sorted_.begin() + starts_[point], sorted_.begin() + starts_[point + 1],
-                  [](const Pair& a, const Pair& b) {
-                    return std::tie(a.high, a.missing) < std::tie(b.high, b.missing);
-                  });
+    for (int point = 0; point < intake.size(); ++point) {
+      if (starts[point + 1] - starts[point] > 1) {
+        std::sort(sorted.begin() + starts[point], sorted.begin() + starts[point + 1], precedes);
       }
     }
   }
 
-  /// Makes one of `halves_`, and one of `lows_`, of all mentions of a pair.
+  /// Makes one of `halves_`, and one of `lows_`, of all mentions of a pair, listed ones first.
   void merge(const Intake& intake) {
     halves_.clear();
     lows_.clear();
-    for (const Pair& p : sorted_) {
+    auto listed = listed_.begin();
+    auto missing = missing_.begin();
+    while (listed != listed_.end() || missing != missing_.end()) {
+      const bool listed_first =
+          missing == missing_.end() || (listed != listed_.end() && !precedes(*missing, *listed));
+      const Pair& p = listed_first ? *listed++ : *missing++;
       const auto low = static_cast<int>(p.low - intake.first_number[comm_.rank()]);
       if (lows_.empty() || lows_.back() != low || halves_.back().high != p.high) {
         lows_.push_back(low);
@@ -187,13 +224,10 @@ class PairFixes {
   IdDirectory directory_;
   Migration there_;   ///< To the rank of a pair's lower point.
   Migration beyond_;  ///< From there to the rank of its higher.
+  std::optional<Given> given_;
+  std::vector<Pair> pairs_;  ///< On the way to `listed_` or `missing_`.
   std::vector<Pair> listed_;
-  std::vector<Pair> pairs_;
-
-  // Kept for their memory, since an MD code lists its pairs on every step.
-  std::vector<std::int64_t> ends_;
-  std::vector<std::ptrdiff_t> starts_;
-  std::vector<Pair> sorted_;
+  std::vector<Pair> missing_;
   std::vector<Half> halves_;
   std::vector<int> lows_;
   std::vector<Reply> replies_;

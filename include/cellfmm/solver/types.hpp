@@ -34,6 +34,8 @@ struct ScaledCharges {
   std::int64_t first = 0;
   std::int64_t second = 0;
   double scale = 0;
+
+  friend bool operator==(const ScaledCharges&, const ScaledCharges&) = default;
 };
 
 /// One rank's particles: any number of them, in any order, anywhere in space.
