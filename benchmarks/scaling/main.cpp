@@ -3,6 +3,7 @@
 //
 //   atoms=N  in the whole cube              shape=cube|slab|droplet  what is kept of it
 //   cells=X,Y,Z  depth=N  order=P  ranks=X,Y,Z  cross=returned|recomputed  (tuned)
+//   share=0|1    whether the ranks share out the top grid (tuned)
 //   overlap=0|1  (1)    balance=0|1  (1)    steps=N  without a sort (5)    sorts=N  with one (2)
 //   check=1      also compares the first forces with one rank's
 //   model=RANKS  simulates nothing, and gives the cost model's figure for these cells and order
@@ -188,6 +189,7 @@ std::string simulate(const Communicator& comm, Arguments& arguments) {
     require(cross == "returned" || cross == "recomputed", "cross is returned or recomputed");
     options.layout.cross_rank = cross == "returned" ? CrossRank::returned : CrossRank::recomputed;
   }
+  options.layout.share_top = arguments.take<bool>("share");
   const bool overlaps = arguments.take("overlap", true);
   const bool balances = arguments.take("balance", true);
   const bool checks = arguments.take("check", false);

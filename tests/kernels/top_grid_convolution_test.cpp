@@ -142,7 +142,7 @@ TEMPLATE_TEST_CASE("one table serves every lower order", "", float, double) {
   }
 }
 
-TEMPLATE_TEST_CASE("targets, threads and ranks do not change a bit", "", float, double) {
+TEMPLATE_TEST_CASE("targets and threads do not change a bit", "", float, double) {
   using Real = TestType;
   constexpr int order = 5;
   constexpr int stride = expansion_stride<Real>(order);
@@ -159,36 +159,16 @@ TEMPLATE_TEST_CASE("targets, threads and ranks do not change a bit", "", float, 
   });
   std::vector<Real> locals(expected.size());
 
-  SECTION("threads") {
-    const int before = thread_count();
-    const Mat3 virial = grid.top<Real>(order).virial(2, multipoles, stride);
-    for (const int threads : {1, 3}) {
-      omp_set_num_threads(threads);
-      auto top = grid.top<Real>(order);
-      top.apply(order, multipoles, targets, locals);
-      CHECK((locals == expected));
-      CHECK((top.virial(2, multipoles, stride) == virial));
-    }
-    omp_set_num_threads(before);
-  }
-
-  SECTION("ranks") {
-    const int count = GENERATE(2, 5);
+  const int before = thread_count();
+  const Mat3 virial = grid.top<Real>(order).virial(2, multipoles, stride);
+  for (const int threads : {1, 3}) {
+    omp_set_num_threads(threads);
     auto top = grid.top<Real>(order);
-    std::vector<Real> gathered;
-    for (int rank = 0; rank < count; ++rank) {
-      top.apply(order, multipoles, {}, {}, {rank, count}, [&](auto buffer, auto offsets) {
-        gathered.insert(gathered.end(), buffer.begin() + offsets[rank],
-                        buffer.begin() + offsets[rank + 1]);
-        std::ranges::fill(buffer, std::numeric_limits<Real>::quiet_NaN());
-      });
-    }
-    top.apply(order, multipoles, targets, locals, {0, count}, [&](auto buffer, auto /*offsets*/) {
-      REQUIRE(buffer.size() == gathered.size());
-      std::ranges::copy(gathered, buffer.begin());
-    });
+    top.apply(order, multipoles, targets, locals);
     CHECK((locals == expected));
+    CHECK((top.virial(2, multipoles, stride) == virial));
   }
+  omp_set_num_threads(before);
 }
 
 TEST_CASE("the top grid refuses what it cannot do") {

@@ -17,9 +17,10 @@ namespace cellfmm::detail {
 /// is no smooth part.
 class LatticeSplit {
  public:
-  /// Terms are dropped that add less than `tolerance` times the nearest far cell's.
+  /// Terms are dropped that add less than `tolerance` times the nearest far cell's. The split is
+  /// the cheapest for summing over all cells and `wave_share` of the wave vectors.
   LatticeSplit(const Mat3& cell, Int3 shape, Periodicity periodic, const NearList& near,
-               double tolerance)
+               double tolerance, double wave_share = 1)
       : cell_(cell),
         reciprocal_(transpose(inverse(cell)) * (2 * pi)),
         shape_(shape),
@@ -39,12 +40,12 @@ class LatticeSplit {
     double best = 1.5 / nearest_;
     double least = std::numeric_limits<double>::infinity();
     for (double a = best; a * nearest_ > 1e-3; a *= 0.9) {
-      if (const double terms = split_at(a); terms < least) {
+      if (const double terms = split_at(a, wave_share); terms < least) {
         least = terms;
         best = a;
       }
     }
-    split_at(best);
+    split_at(best, wave_share);
   }
 
   [[nodiscard]] const Int3& shape() const { return shape_; }
@@ -160,7 +161,7 @@ class LatticeSplit {
   }
 
   /// Sets the splitting parameter, and returns about how many terms that takes.
-  double split_at(double a) {
+  double split_at(double a, double wave_share) {
     a_ = a;
     // At s = a r, or k / 2a, the largest degree's term is about exp(s a nearest - s^2).
     const double shift = a * nearest_ / 2;
@@ -182,7 +183,7 @@ class LatticeSplit {
       cells *= 2 * cell_reach_[axis] + 1;
       waves *= 2 * wave_reach_[axis] + 1;
     }
-    return cells + (1 + 2 * open_axes()) * waves;  // Those of open axes cost more.
+    return cells + (1 + 2 * open_axes()) * waves * wave_share;  // Those of open axes cost more.
   }
 
   Mat3 cell_;

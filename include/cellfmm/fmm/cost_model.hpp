@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <type_traits>
 
 #include "cellfmm/cells/decomposition.hpp"
@@ -52,8 +53,8 @@ struct CostModel {
     return static_cast<int>(0.8 * std::sqrt(children / (pair * near_cells / 2 * 7 / 8))) + 8;
   }
 
-  /// Also sets `layout.share_top` to what is quicker.
-  double total(FmmLayout& layout) const {
+  /// Also sets `layout.share_top`: to `share_top` if that is given, or else to what is quicker.
+  double total(FmmLayout& layout, std::optional<bool> share_top = {}) const {
     const Int3 block = largest_block(layout.cells, layout.ranks);
     const auto cells = static_cast<double>(product(layout.cells));
     const double occupied = std::min(1.0, 1.5 * particles / (per_cell + 1) / cells);
@@ -94,14 +95,21 @@ struct CostModel {
               halo * row * (10 + (sent - 10) * sharing) + rounds * latency;
     }
     const Int3 top = layout.cells / (1 << layout.depth);
-    const auto top_work = [&](int p) { return top_grid_work(top, periodic, p); };
     const bool once = layout.depth == 0 && leaf.per_cell == per_cell && particles > many;
-    const double whole = once ? top_work(layout.order) : with_check(layout.order, top_work);
-    const double collective =
-        ranks > 1 ? static_cast<double>(product(top)) * row * sent + latency * std::log2(ranks) : 0;
-    const double shared = whole * (0.1 + 0.9 / std::min<double>(ranks, top.z)) + collective;
-    layout.share_top = ranks > 1 && ranks <= most_sharing_ranks && shared < whole;
-    return cost + collective + (layout.share_top ? shared : whole);
+    const auto top_work = [&](const Int3& sharing) {
+      const auto work = [&](int p) { return top_grid_work(top, periodic, p, sharing); };
+      return once ? work(layout.order) : with_check(layout.order, work);
+    };
+    const double alone = top_work({1, 1, 1});
+    const double whole = alone + (ranks > 1 ? static_cast<double>(product(top)) * row * sent +
+                                                  latency * std::log2(ranks)
+                                            : 0);
+    // Each rank makes the tables of open axes from a sum over the whole grid.
+    const double set_up = periodic[0] && periodic[1] ? 0 : alone / 100;
+    const double shared = top_work(layout.ranks) + set_up +
+                          (once || !self_checking ? 2 : 3) * transposes(top, layout.ranks, row);
+    layout.share_top = ranks > 1 && share_top.value_or(shared < whole);
+    return cost + (layout.share_top ? shared : whole);
   }
 
  private:
@@ -131,6 +139,20 @@ struct CostModel {
     return load;
   }
 
+  /// The exchanges that take a shared top grid from cells to waves, or back.
+  [[nodiscard]] double transposes(const Int3& top, const Int3& ranks, double row) const {
+    double numbers = static_cast<double>(product(largest_block(top, ranks))) * row;
+    double cost = 2 * numbers * copied;
+    for (const int axis : {0, 1, 0, 2}) {
+      const double part = numbers / std::min(ranks[axis], 3);  // In one message.
+      for (int far = 1; far / 2 < ranks[axis] / 2; far *= 3) {
+        cost += latency + part * (far * sent + 2 * copied);
+      }
+      numbers *= periodic[axis] ? 1 : 1.6;  // Padding, on the way.
+    }
+    return cost;
+  }
+
   template <class Cost>
   [[nodiscard]] double with_check(int order, const Cost& cost) const {
     return cost(order) + (self_checking && order > 2 ? cost(order - 2) : 0);
@@ -139,8 +161,7 @@ struct CostModel {
   static constexpr double pair = std::is_same_v<Real, float> ? 20 : 26;
   static constexpr double sent = 25;      ///< For each number in a message.
   static constexpr double latency = 1e5;  ///< For each round of messages.
-  /// Beyond one node a second collective costs more than this model knows.
-  static constexpr double most_sharing_ranks = 16;
+  static constexpr double copied = 8;     ///< For each number that is copied out of cache.
 };
 
 }  // namespace cellfmm::inline CELLFMM_ISA

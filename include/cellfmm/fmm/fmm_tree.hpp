@@ -14,8 +14,7 @@
 #include "cellfmm/fmm/layout.hpp"
 #include "cellfmm/fmm/multipole_exchange.hpp"
 #include "cellfmm/fmm/tin_foil.hpp"
-#include "cellfmm/fmm/top_collective.hpp"
-#include "cellfmm/fmm/top_grid.hpp"
+#include "cellfmm/fmm/top_level.hpp"
 #include "cellfmm/fmm/tree_shape.hpp"
 #include "cellfmm/fmm/tree_virial.hpp"
 
@@ -26,7 +25,8 @@ namespace cellfmm::inline CELLFMM_ISA {
 /// background for a net charge.
 ///
 /// Ranks that share a coarse cell each compute it, as in MODYLAS (Andoh and others). So the way up
-/// takes at most one halo exchange a level and one collective, and the way down sends nothing.
+/// takes at most one halo exchange a level and one collective, and the way down sends nothing. A
+/// top grid that the ranks share out takes a second collective.
 template <class Real>
 class FmmTree {
  public:
@@ -44,8 +44,7 @@ class FmmTree {
         plan_(decomposition.block(ranks.coordinates()), exchange_.extents(),
               layout.near_list(grid)),
         leaf_(layout.order),
-        collective_(ranks, decomposition, layout.depth, layout.order),
-        top_(make_top()) {}
+        top_(ranks, decomposition, layout, grid.periodic(), shape_.tabulated, plan_.near_list()) {}
 
   [[nodiscard]] const FmmLayout& layout() const { return layout_; }
 
@@ -68,7 +67,7 @@ class FmmTree {
   /// Makes this tree what one of the same layout and near list was when it had this `shape()`.
   CELLFMM_ENTRY void reshape(const TreeShape& shape) {
     if (std::exchange(shape_, shape).tabulated != shape.tabulated) {
-      top_ = make_top();
+      top_.tabulate(shape.tabulated, plan_.near_list());
     }
     top_.set_strain(shape.strain());
     m2l_.reset();
@@ -115,37 +114,18 @@ class FmmTree {
         });
       });
     }
-    timers.time("multipole exchange", [&] {
-      Rider unused;
-      Rider& rider = std::exchange(particles.rider_waits, false) ? particles.rider : unused;
-      top_multipoles_ = collective_.gather(plan_.top_cells(), multipoles_.data(), rider);
-    });
+    Rider unused;
+    Rider& rider = std::exchange(particles.rider_waits, false) ? particles.rider : unused;
+    top_.gather(plan_.top_cells(), multipoles_.data(), rider, timers);
   }
 
   /// M2L on the top grid. It and the passes after it keep `dropped` degrees fewer than the layout's
   /// order, and can be run again from here, which shows the error. Collective only if the layout
   /// shares the top grid out.
   CELLFMM_ENTRY void across(Particles<Real>& particles, int dropped = 0) {
+    order_ = std::max(layout_.order - dropped, 0);
     particles.timers.time("top grid", [&] {
-      order_ = std::max(layout_.order - dropped, 0);
-      std::span<const Real> in = top_multipoles_;
-      if (const std::ptrdiff_t stride = locals().stride; stride != stride_) {
-        shortened_.resize(collective_.grid().size() * stride);
-        for (int c = 0; c < collective_.grid().size(); ++c) {
-          std::copy_n(&in[c * stride_], stride, &shortened_[c * stride]);
-        }
-        in = shortened_;
-      }
-      const std::span<Real> out{locals_.data(), locals().row(plan_.top_cells().size())};
-      if (layout_.share_top && ranks_.comm().size() > 1) {
-        top_.apply(order_, in, plan_.top_cells(), out, ranks_.comm().worker(),
-                   [&](std::span<Real> buffer, std::span<const std::int64_t> offsets) {
-                     particles.timers.time("multipole exchange",
-                                           [&] { ranks_.comm().all_gather(buffer, offsets); });
-                   });
-      } else {
-        top_.apply(order_, in, plan_.top_cells(), out);
-      }
+      top_.apply(order_, plan_.top_cells(), locals_.data(), particles.timers);
     });
   }
 
@@ -205,7 +185,7 @@ class FmmTree {
     particles.timers.time("l2p", [&] {
       Tally tin_foil;
       const QuadraticPotential extra = detail::tin_foil_term(
-          ranks_.comm(), particles, plan_.leaves(), layout_.depth, top_multipoles_, stride_,
+          ranks_.comm(), particles, plan_.leaves(), layout_.depth, top_.sums(),
           out.potential != nullptr, tally != nullptr ? &tin_foil : nullptr);
       for (Scratch& scratch : scratch_) {
         scratch.tally = {};
@@ -256,12 +236,7 @@ class FmmTree {
     decomposition_ = decomposition;
     exchange_ = {ranks_, decomposition, layout_.depth, plan_.near_list().reach()};
     plan_ = {decomposition.block(ranks_.coordinates()), exchange_.extents(), plan_.near_list()};
-    collective_ = {ranks_, decomposition, layout_.depth, layout_.order};
-  }
-
-  [[nodiscard]] TopGrid<Real> make_top() const {
-    return {shape_.tabulated, collective_.grid().shape(), periodic_, plan_.near_list(),
-            layout_.order};
+    top_.move_cuts(decomposition);
   }
 
   [[nodiscard]] bool follows(const CellGrid& grid) const {
@@ -328,16 +303,12 @@ class FmmTree {
     const int order = std::max(order_ - dropped, std::min(order_, 8 - dropped));
     const simd::MatrixView<const Real> from{locals_.data(), locals().stride};
     double scale = std::ldexp(grid.scale(), layout_.depth);
-    Mat3 top{};
     // In a very long grid the levers from its middle would magnify the errors of the forces.
-    const Int3 shape = collective_.grid().shape();
-    if (periodic_ == Periodicity{} && std::max({shape.x, shape.y, shape.z}) <= 64) {
-      const CellBox led = led_cells(decomposition_.block(ranks_.coordinates()), 1 << layout_.depth);
-      top = detail::open_top_virial(collective_.grid(), plan_.top_cells(), led, shape_.cell,
-                                    multipoles(), from, order_);
-    } else if (ranks_.comm().rank() == 0) {
-      top = top_.virial(order, top_multipoles_, stride_);
-    }
+    const Int3 shape = top_.grid().shape();
+    const Mat3 top = periodic_ == Periodicity{} && std::max({shape.x, shape.y, shape.z}) <= 64
+                         ? detail::open_top_virial(top_.grid(), plan_.top_cells(), top_.led_here(),
+                                                   shape_.cell, multipoles(), from, order_)
+                         : top_.virial(order);
     scratch_[0].tally.virial += top * (1 / scale);
     for (const TreePlan::Level& level : plan_.levels()) {
       const detail::LevelVirial<Real> virial{*m2l_,        level,       plan_.near_list().offsets(),
@@ -361,15 +332,12 @@ class FmmTree {
   LeafOperators<Real> leaf_;
   std::optional<ShiftOperators<Real>> shift_;
   std::optional<M2l<Real>> m2l_;
-  TopCollective<Real> collective_;
-  TopGrid<Real> top_;
+  detail::TopLevel<Real> top_;
 
   std::int64_t generation_ = -1;
   int order_ = 0;  ///< Of the locals.
   AlignedVector<Real> multipoles_;
   AlignedVector<Real> locals_;
-  AlignedVector<Real> shortened_;
-  std::span<const Real> top_multipoles_;
   std::vector<Scratch> scratch_;
 };
 

@@ -16,6 +16,7 @@ struct LayoutChoices {
   std::optional<int> separation{};
   std::optional<Int3> ranks{};
   std::optional<CrossRank> cross_rank{};
+  std::optional<bool> share_top{};
 
   /// `layout`, with what is fixed here put in.
   [[nodiscard]] FmmLayout applied_to(FmmLayout layout) const {
@@ -25,6 +26,7 @@ struct LayoutChoices {
     layout.separation = separation.value_or(layout.separation);
     layout.ranks = ranks.value_or(layout.ranks);
     layout.cross_rank = cross_rank.value_or(layout.cross_rank);
+    layout.share_top = share_top.value_or(layout.share_top);
     return layout;
   }
 
@@ -32,7 +34,10 @@ struct LayoutChoices {
   [[nodiscard]] std::string text() const {
     const FmmLayout l = applied_to({{0, 0, 0}, -1, -1, -1, 0, {0, 0, 0}});
     return message(l.cells, ' ', l.depth, ' ', l.order, ' ', l.separation, ' ', l.ranks, ' ',
-                   static_cast<int>(l.cross_rank));
+                   static_cast<int>(l.cross_rank),
+                   !share_top   ? ""
+                   : *share_top ? " shared"
+                                : " whole");
   }
 };
 

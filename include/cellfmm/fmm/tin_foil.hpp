@@ -1,37 +1,31 @@
 #pragma once
 
 #include <cmath>
-#include <cstddef>
 #include <numbers>
 #include <span>
 
 #include "cellfmm/comm/communicator.hpp"
 #include "cellfmm/core/tally.hpp"
 #include "cellfmm/expansion/leaf_operators.hpp"
+#include "cellfmm/fmm/top_sums.hpp"
 
 namespace cellfmm::detail::inline CELLFMM_ISA {
 
 /// With three periodic axes the potential has a part that is not harmonic, and so not in the
 /// expansions: (2 pi / 3V) sum q_j |w - w_j|^2, with each w taken from the centre of its top cell.
 ///
-/// `top` has all multipoles of the top grid, `stride` apart, and `leaves` are this rank's.
-/// Overwrites `tally` with this rank's share. Collective only `with_constant`.
+/// `leaves` are this rank's. Overwrites `tally` with this rank's share. Collective only
+/// `with_constant`.
 template <class Real>
 QuadraticPotential tin_foil_term(const Communicator& comm, const Particles<Real>& particles,
-                                 std::span<const Leaf> leaves, int depth, std::span<const Real> top,
-                                 std::ptrdiff_t stride, bool with_constant, Tally* tally) {
+                                 std::span<const Leaf> leaves, int depth, const TopSums& top,
+                                 bool with_constant, Tally* tally) {
   const CellGrid& grid = particles.grid;
   if (grid.periodic() != Periodicity{true, true, true}) {
     return {};
   }
-  double charge = 0;
-  Vec3d dipole{};
-  for (std::size_t at = 0; at < top.size(); at += stride) {
-    const Real* m = &top[at];
-    charge += m[0];
-    dipole += {-2.0 * m[real_index(1, 1)], 2.0 * m[imag_index(1, 1)], m[real_index(1, 0)]};
-  }
-  dipole *= std::ldexp(grid.scale(), depth);
+  const double charge = top.charge;
+  const Vec3d dipole = top.dipole * std::ldexp(grid.scale(), depth);
   double spread = 0;
   for (const Leaf& leaf : leaves.first(with_constant || tally != nullptr ? leaves.size() : 0)) {
     for (int slot = leaf.slots.begin; slot < leaf.slots.end; ++slot) {

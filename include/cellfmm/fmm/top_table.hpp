@@ -13,40 +13,21 @@
 namespace cellfmm::detail::inline CELLFMM_ISA {
 
 /// The tables of `WaveProduct`, for each block of wave vectors and each component. Wave vectors are
-/// numbered by line and k_z. The weights of the inverse transform are included.
+/// numbered by line, from the first that is held, and k_z. The weights of the inverse transform are
+/// included.
 template <class Real>
 class TopTable {
  public:
   TopTable() = default;
 
-  TopTable(const LatticeSplit& split, Summand summand, int order)
+  TopTable(const LatticeSplit& split, Summand summand, int order, Range held)
       : order_(order), components_(component_count(summand)) {
-    const WaveLines waves(padded_lengths(split.shape(), split.periodic()));
-    const int length = waves.lengths().z;
-    const std::size_t blocks =
-        (static_cast<std::size_t>(waves.count()) * length + width - 1) / width;
-    values_.resize(blocks * components_ * table_size());
-
-    // A few degrees at a time, so that the set-up needs little memory beside the result.
-    LatticeTransform transform(split);
-    const auto most_columns =
-        std::max<std::int64_t>(coefficient_count(order) / 2, (1 << 19) / transform.rows());
-    for (Range degrees; degrees.end <= 2 * order;) {
-      degrees = {degrees.end, degrees.end + 1};
-      while (degrees.end <= 2 * order &&
-             components_ * (coefficient_count(degrees.end) - degrees.begin * degrees.begin) <=
-                 most_columns) {
-        ++degrees.end;
-      }
-      const LatticeRow layout(summand, degrees);
-      const double first_power = std::pow(scale(split), degrees.begin);
-      transform.compute(layout, [&](int line, int kz, const double* row) {
-        const std::size_t wave = static_cast<std::size_t>(line) * length + kz;
-        for (int component = 0; component < components_; ++component) {
-          round_into(&values_[offset(wave / width, component) + wave % width], layout, component,
-                     row, first_power * waves.weight(line), scale(split));
-        }
-      });
+    const WaveLines waves = WaveLines::of(split.shape(), split.periodic());
+    const std::size_t count = static_cast<std::size_t>(held.size()) * waves.lengths().z;
+    values_.resize((count + width - 1) / width * components_ * table_size());
+    for (Range piece{held.begin, held.begin}; piece.end < held.end;) {
+      piece = waves.first_piece({piece.end, held.end});
+      tabulate(split, summand, waves, piece, held.begin);
     }
   }
 
@@ -88,6 +69,32 @@ class TopTable {
   [[nodiscard]] std::size_t table_size() const { return WaveProduct<Real>::table_size(order_); }
   [[nodiscard]] std::size_t offset(std::size_t block, int component) const {
     return (block * components_ + component) * table_size();
+  }
+
+  /// A few degrees at a time, so that the set-up needs little memory beside the result.
+  void tabulate(const LatticeSplit& split, Summand summand, const WaveLines& waves, Range lines,
+                int first_line) {
+    LatticeTransform transform(split, lines);
+    const auto most_columns =
+        std::max<std::int64_t>(coefficient_count(order_) / 2, (1 << 19) / transform.rows());
+    for (Range degrees; degrees.end <= 2 * order_;) {
+      degrees = {degrees.end, degrees.end + 1};
+      while (degrees.end <= 2 * order_ &&
+             components_ * (coefficient_count(degrees.end) - degrees.begin * degrees.begin) <=
+                 most_columns) {
+        ++degrees.end;
+      }
+      const LatticeRow layout(summand, degrees);
+      const double first_power = std::pow(scale(split), degrees.begin);
+      transform.compute(layout, [&](int line, int kz, const double* row) {
+        const std::size_t wave =
+            static_cast<std::size_t>(line - first_line) * waves.lengths().z + kz;
+        for (int component = 0; component < components_; ++component) {
+          round_into(&values_[offset(wave / width, component) + wave % width], layout, component,
+                     row, first_power * waves.weight(line), scale(split));
+        }
+      });
+    }
   }
 
   void round_into(Real* lane, const LatticeRow& layout, int component, const double* row,

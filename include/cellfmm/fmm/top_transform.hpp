@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
@@ -14,24 +15,40 @@
 
 namespace cellfmm::detail::inline CELLFMM_ISA {
 
-/// A range of degrees of the transformed lattice sum, in double.
+/// A range of degrees of the transformed lattice sum, in double, on some of the `WaveLines`.
 class LatticeTransform {
  public:
-  explicit LatticeTransform(const LatticeSplit& split)
+  /// The work follows the box around `lines`, which are not none.
+  LatticeTransform(const LatticeSplit& split, Range lines)
       : split_(split),
         lengths_(padded_lengths(split.shape(), split.periodic())),
-        cells_{lengths_.x, lengths_.y, std::min(lengths_.z, split.cell_reach().z + 1)},
+        waves_(lengths_),
+        lines_(lines),
+        axes_{short_range_axis(0), short_range_axis(1), short_range_axis(2)},
         classes_(CellBox::around_origin(split.wave_reach()).shape()),
-        dft_({{{cells_.x, lengths_.x, 0}, {cells_.y, lengths_.y, 0}, {cells_.z, lengths_.z, 0}}}) {
+        dft_(axes_, lines),
+        along_z_(axes_[2], axes_[2].waves(), -1) {
+    const CellBox wanted = waves_.around(lines);
     for (int axis = 0; axis < 3; ++axis) {
+      cells_.set(axis, {-axes_[axis].origin, axes_[axis].cells - axes_[axis].origin});
+      Range summed{0, classes_[axis]};
       if (split.periodic()[axis]) {
         classes_[axis] = std::min(classes_[axis], lengths_[axis]);
+        summed = {};
+        for (int k = wanted.lo[axis]; k < wanted.hi[axis]; ++k) {
+          const int place = smooth_place(axis, k);
+          summed = place < 0 ? summed : hull(summed, {place, place + 1});
+        }
       }
+      summed_.set(axis, summed);
     }
   }
 
   /// About how many rows `compute` holds.
-  [[nodiscard]] std::int64_t rows() const { return std::max(product(lengths_), product(classes_)); }
+  [[nodiscard]] std::int64_t rows() const {
+    return std::max({product(cells_.shape()), product(summed_.shape()),
+                     2 * product(waves_.around(lines_).shape())});
+  }
 
   /// Calls `take(line, k_z, row)` once for each wave vector, from several threads, with T in a row
   /// of this layout. T_n is i^n times the transform.
@@ -49,31 +66,41 @@ class LatticeTransform {
       term.factor.value *= d.z == 0 ? 1 : 2;
       return term;
     });
-    const Range lines{0, dft_.waves().count()};
-    parallel([&](Worker thread) { dft_.forward_planes(thread, rows_.data(), columns_, lines); });
+    parallel([&](Worker thread) { dft_.forward_planes(thread, rows_.data(), columns_); });
 
-    const CellBox smooth{{0, 0, 0}, sum_smooth_part(layout)};
+    const CellBox smooth = sum_smooth_part(layout);
     const std::size_t spectrum_size = std::size_t{2} * columns_ * lengths_.z;
-    AlignedVector<double> spectra(thread_count() * spectrum_size);
+    const std::size_t scratch_size = spectrum_size + along_z_.scratch_size();
+    AlignedVector<double> scratch(thread_count() * scratch_size);
     parallel([&](Worker thread) {
-      double* spectrum = &spectra[thread.index * spectrum_size];
-      const Range share = thread.share(lines.size());
-      for (int line = share.begin; line < share.end; ++line) {
-        dft_.forward_line(thread, line, spectrum);
-        for (Int3 k = dft_.waves().start(line); k.z < lengths_.z; ++k.z) {
+      double* spectrum = &scratch[thread.index * scratch_size];
+      const Range share = thread.share(lines_.size());
+      for (int item = share.begin; item < share.end; ++item) {
+        along_z_(dft_.lines().at(item), complex_rows(spectrum, lengths_.z, columns_), columns_,
+                 spectrum + spectrum_size);
+        for (Int3 k = waves_.start(lines_.begin + item); k.z < lengths_.z; ++k.z) {
           double* row = spectrum + 2 * k.z * columns_;
           remove_phases(layout, row);
-          if (const Int3 place = smooth_place(k); smooth.contains(place)) {
+          const Int3 place{smooth_place(0, k.x), smooth_place(1, k.y), smooth_place(2, k.z)};
+          if (smooth.contains(place)) {
             std::transform(row, row + columns_, &rows_[smooth.index(place) * columns_], row,
                            std::plus{});
           }
-          take(line, k.z, row);
+          take(lines_.begin + item, k.z, row);
         }
       }
     });
   }
 
  private:
+  /// The cells that have a short-range term, or all if those go round the axis.
+  [[nodiscard]] DftAxis short_range_axis(int axis) const {
+    const int below = axis < 2 ? split_.cell_reach()[axis] : 0;
+    const int cells = below + split_.cell_reach()[axis] + 1;
+    return cells < lengths_[axis] ? DftAxis{cells, lengths_[axis], below}
+                                  : DftAxis{lengths_[axis], lengths_[axis], 0};
+  }
+
   /// Overwrites the real parts of a complex row with those of i^n times it.
   void remove_phases(const LatticeRow& layout, double* row) const {
     for (int n = layout.degrees().begin; n < layout.degrees().end; ++n) {
@@ -88,12 +115,11 @@ class LatticeTransform {
     }
   }
 
-  /// Overwrites `rows_`, a grid of this shape, with the sums of the terms in `range` whose indices
-  /// are the same modulo `modulus`.
+  /// Overwrites `rows_`, which has the cells of `grid`, with the sums of the terms in `range` whose
+  /// indices are the same modulo `modulus`.
   template <class Term>
-  void sum_terms(const LatticeRow& layout, const Int3& shape, const Int3& modulus,
+  void sum_terms(const LatticeRow& layout, const CellBox& grid, const Int3& modulus,
                  const CellBox& range, const Term& term_at) {
-    const CellBox grid{{0, 0, 0}, shape};
     rows_.resize(grid.size() * columns_);
     std::vector<LatticeRow> adders(thread_count(), layout);
     parallel([&](Worker thread) {
@@ -116,40 +142,39 @@ class LatticeTransform {
     });
   }
 
-  /// Overwrites `rows_` with the smooth part, and returns the shape of that grid. Along a periodic
-  /// axis it leaves out the short waves, which have no term.
-  Int3 sum_smooth_part(const LatticeRow& layout) {
-    if (split_.open_axes() == 3) {
-      return {0, 0, 0};
+  /// Overwrites `rows_` with the smooth part, and returns its box. Along a periodic axis it leaves
+  /// out the short waves, which have no term.
+  CellBox sum_smooth_part(const LatticeRow& layout) {
+    if (split_.open_axes() == 3 || summed_.empty()) {
+      return {};
     }
-    Int3 shape = classes_;
-    shape.x = split_.periodic()[0] ? shape.x / 2 + 1 : shape.x;
-    sum_terms(layout, shape, classes_, CellBox::around_origin(split_.wave_reach()),
+    CellBox box = summed_;
+    sum_terms(layout, box, classes_, CellBox::around_origin(split_.wave_reach()),
               [&](const Int3& h) { return split_.wave_term(h, layout.degrees().end); });
     for (int axis = 0; axis < 3; ++axis) {
       if (!split_.periodic()[axis]) {
-        const int count = axis == 0 ? dft_.waves().planes() : lengths_[axis];
-        resample(shape, axis, count);
-        shape[axis] = count;
+        const Range wanted = waves_.around(lines_).along(axis);
+        resample(box.shape(), axis, wanted);
+        box.set(axis, wanted);
       }
     }
-    return shape;
+    return box;
   }
 
-  /// Where a wave vector is in that grid; outside it if it was left out.
-  [[nodiscard]] Int3 smooth_place(Int3 k) const {
-    for (int axis = 0; axis < 3; ++axis) {
-      if (const int half = classes_[axis] / 2; split_.periodic()[axis] && k[axis] > half) {
-        const int negative = k[axis] - lengths_[axis];
-        k[axis] = negative < -half ? -1 : negative + classes_[axis];
-      }
+  /// Where a wave number is in that box; -1 if it was left out.
+  [[nodiscard]] int smooth_place(int axis, int k) const {
+    const int half = classes_[axis] / 2;
+    if (!split_.periodic()[axis] || k <= half) {
+      return k;
     }
-    return k;
+    const int negative = k - lengths_[axis];
+    return negative < -half ? -1 : negative + classes_[axis];
   }
 
-  /// Takes an open axis of `rows_` from the split's wave numbers to the first `count` of the DFT's.
+  /// Takes an open axis of `rows_` from the split's wave numbers to those `wanted` of the DFT's.
   /// Summing the one at the offsets between cells, and transforming, gives Dirichlet's kernel.
-  void resample(const Int3& shape, int axis, int count) {
+  void resample(const Int3& shape, int axis, Range wanted) {
+    const int count = wanted.size();
     const int inner = shape[axis];
     const int reach = split_.wave_reach()[axis];
     const int length = lengths_[axis];
@@ -157,7 +182,8 @@ class LatticeTransform {
     std::vector<double> kernel(static_cast<std::size_t>(count) * inner);
     for (int k = 0; k < count; ++k) {
       for (int h = -reach; h <= reach; ++h) {
-        const double angle = std::numbers::pi * std::remainder(h / period - 1.0 * k / length, 1.0);
+        const double angle =
+            std::numbers::pi * std::remainder(h / period - 1.0 * (wanted.begin + k) / length, 1.0);
         kernel[k * inner + floor_mod(h, inner)] =
             (angle == 0 ? length : std::sin(length * angle) / std::sin(angle)) / period;
       }
@@ -181,9 +207,14 @@ class LatticeTransform {
 
   const LatticeSplit& split_;
   Int3 lengths_;
-  Int3 cells_;
-  Int3 classes_;  ///< The split's wave numbers are summed modulo these.
+  WaveLines waves_;
+  Range lines_;
+  std::array<DftAxis, 3> axes_;
+  CellBox cells_;
+  Int3 classes_;    ///< The split's wave numbers are summed modulo these.
+  CellBox summed_;  ///< The classes that the lines need.
   GridDft<double> dft_;
+  AxisDft<double, DftKind::complex_to_complex> along_z_;
   std::ptrdiff_t columns_ = 0;
   AlignedVector<double> rows_;
   AlignedVector<double> resampled_;

@@ -20,9 +20,16 @@ constexpr Range cover(Range leaves, int coarsening) {
 
 /// The coarse cells whose first leaf is among these. Of the ranks that share a coarse cell, that
 /// leaf's owner leads it: it alone sends or counts what all of them compute.
+constexpr Range led(Range leaves, int coarsening) {
+  return {(leaves.begin + coarsening - 1) / coarsening, (leaves.end + coarsening - 1) / coarsening};
+}
+
 constexpr CellBox led_cells(const CellBox& leaves, int coarsening) {
-  const Int3 up{coarsening - 1, coarsening - 1, coarsening - 1};
-  return {(leaves.lo + up) / coarsening, (leaves.hi + up) / coarsening};
+  CellBox cells;
+  for (int axis = 0; axis < 3; ++axis) {
+    cells.set(axis, led(leaves.along(axis), coarsening));
+  }
+  return cells;
 }
 
 /// The sweeps that bring each rank the children of its coarse cells' near cells, at a level whose

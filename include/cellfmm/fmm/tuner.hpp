@@ -173,7 +173,7 @@ class Tuner {
         costs.per_cell = per_cell;
         trial.error = errors.error(layout.order) / allowed;
         trial.crowded = costs.crowded(layout.order);
-        trial.cost = costs.total(layout);
+        trial.cost = costs.total(layout, choices_.share_top);
         if (std::pair{std::max(trial.error, 1.0), trial.cost} <
             std::pair{std::max(best_.error, 1.0), best_.cost}) {
           best_ = trial;
