@@ -4,11 +4,12 @@
 //   atoms=N  in the whole cube              shape=cube|slab|droplet  what is kept of it
 //   cells=X,Y,Z  depth=N  order=P  ranks=X,Y,Z  cross=returned|recomputed  (tuned)
 //   share=0|1    whether the ranks share out the top grid (tuned)
-//   overlap=0|1  (1)    balance=0|1  (1)    steps=N  without a sort (5)    sorts=N  with one (2)
+//   overlap=0|1  (1)    balance=0|1  (1)    steps=N  without a sort (10)   sorts=N  with one (4)
 //   check=1      also compares the first forces with one rank's
-//   model=RANKS  simulates nothing, and gives the cost model's figure for these cells and order
+//   model=RANKS  simulates nothing, and gives the tuner's layout and its modelled cost
 
 #include <array>
+#include <cmath>
 #include <cstdint>
 #include <numeric>
 #include <optional>
@@ -153,28 +154,23 @@ Atoms on_one_rank(StepPlan plan, std::int64_t atoms, const std::string& shape) {
 std::string describe(std::int64_t atoms, const FmmLayout& l) {
   return message("{\"atoms\": ", atoms, ", \"ranks\": ", product(l.ranks), ", \"grid\": [", l.ranks,
                  "], \"cells\": [", l.cells, "], \"depth\": ", l.depth, ", \"order\": ", l.order,
-                 ", \"cross\": \"", l.cross_rank == CrossRank::returned ? "returned" : "recomputed",
-                 "\"");
+                 ", \"shared\": ", l.share_top ? "true" : "false", ", \"cross\": \"",
+                 l.cross_rank == CrossRank::returned ? "returned" : "recomputed", "\"");
 }
 
-std::string modelled(std::int64_t atoms, int ranks, const LayoutChoices& choices) {
-  require(choices.cells && choices.order, "the model needs cells and order");
-  const Box box = WaterTiles{atoms, 1}.system(0).box;
-  const double edge = box.vectors[0].x;
+std::string modelled(std::int64_t atoms, int ranks, const StepOptions& options) {
   const auto count = static_cast<double>(atoms);
-  const auto result = Tuner<float>::tune({.box = box,
-                                          .lengths = {edge, edge, edge},
-                                          .particles = count,
-                                          .density = count / box.volume(),
-                                          .allowed = 1e9,
-                                          .ranks = ranks},
-                                         choices);
-  // The operators of one rank's leaves, and the 20 cells' worth of reading their tables.
-  const auto leaves =
-      static_cast<double>(product(largest_block(*choices.cells, result.layout.ranks)));
-  const double tree = (leaves + 20) * CostModel<float>{}.tree_cell(*choices.order);
-  return message(describe(atoms, result.layout), ", \"fmas\": ", result.cost,
-                 ", \"tree_fmas\": ", tree, "}");
+  const double density = 3000 / WaterTiles{3000, 1}.system(0).box.volume();
+  const double edge = std::cbrt(count / density);
+  constexpr double mean_charge2 = units::coulomb * (0.834 * 0.834 + 2 * 0.417 * 0.417) / 3;
+  const TuningInput census{.box = Box::periodic({edge, edge, edge}),
+                           .lengths = {edge, edge, edge},
+                           .particles = count,
+                           .density = density,
+                           .ranks = ranks};
+  const auto result = Tuner<float>::tune(
+      detail::for_dynamics(census, mean_charge2, options.force_error), options.layout);
+  return message(describe(atoms, result.layout), ", \"fmas\": ", result.cost, "}");
 }
 
 std::string simulate(const Communicator& comm, Arguments& arguments) {
@@ -193,12 +189,12 @@ std::string simulate(const Communicator& comm, Arguments& arguments) {
   const bool overlaps = arguments.take("overlap", true);
   const bool balances = arguments.take("balance", true);
   const bool checks = arguments.take("check", false);
-  const int steps = arguments.take("steps", 5);
-  const int sorts = arguments.take("sorts", 2);
+  const int steps = arguments.take("steps", 10);
+  const int sorts = arguments.take("sorts", 4);
   const std::optional<int> model_ranks = arguments.take<int>("model");
   arguments.require_all_taken();
   if (model_ranks) {
-    return modelled(atoms, *model_ranks, options.layout);
+    return modelled(atoms, *model_ranks, options);
   }
 
   Model model = water(comm, atoms, shape);

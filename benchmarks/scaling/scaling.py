@@ -20,10 +20,11 @@ from pathlib import Path
 from simulator import Grid, Result, RunError, Simulator, triple
 
 BUILD = Path(os.environ.get("CELLFMM_BUILD_DIR", Path(__file__).resolve().parents[2] / "build"))
-STEPS_PER_SORT = 20  # of water at 300 K
+STEPS_PER_SORT = 14  # of water at 300 K
 ATOMS_PER_RANK = 3000
 STRONG_ATOMS = 51200
 WEAK_SIDES = [2, 3, 4, 6, 8]
+TREE_SIDES = [2, 4, 8]
 STRONG_GRIDS = [(2, 2, 2), (2, 4, 4), (4, 4, 8), (8, 8, 8)]
 HALOS = {
     "3,000 atoms": ["block=4,4,4", "values=47", "below=2,2,0"],
@@ -43,11 +44,14 @@ def runs(simulator: Simulator, launcher: str) -> Iterator[tuple[str, Callable[[]
     for side in WEAK_SIDES:
         torus = (side, side, side)
         yield f"weak {side**3}", step(torus, f"ranks={triple(torus)}")
-    yield "tree 8", step((2, 2, 2), "cells=8,8,8", "depth=1", "order=8")
-    for side in [2, 3, 4, 6, 8, 16, 32, 48]:
-        size = [f"atoms={ATOMS_PER_RANK * side**3}", f"cells={triple((4 * side,) * 3)}", "order=8"]
-        depth = ["depth=1"] if side == 2 else []
-        yield f"model {side**3}", step((2, 2, 2), f"model={side**3}", *size, *depth)
+    for side in TREE_SIDES:
+        torus = (side, side, side)
+        cells = f"cells={triple((4 * side,) * 3)}"
+        depth = f"depth={side.bit_length() - 1}"
+        yield f"tree {side**3}", step(torus, f"ranks={triple(torus)}", cells, depth, "share=0")
+    for side in [*WEAK_SIDES, 16, 32, 48]:
+        size = f"atoms={ATOMS_PER_RANK * side**3}"
+        yield f"model {side**3}", step((2, 2, 2), f"model={side**3}", size)
     for torus in STRONG_GRIDS:
         for cross in ["returned", "recomputed"]:
             strong = [f"atoms={STRONG_ATOMS}", f"ranks={triple(torus)}", f"cross={cross}"]
@@ -59,7 +63,7 @@ def runs(simulator: Simulator, launcher: str) -> Iterator[tuple[str, Callable[[]
         for overlap in [0, 1]:
             yield (
                 f"overlap {latency} {overlap}",
-                step((2, 2, 2), f"overlap={overlap}", "steps=10", latency_us=latency),
+                step((2, 2, 2), f"overlap={overlap}", latency_us=latency),
             )
     for shape in ["slab", "droplet"]:
         for balance in [0, 1]:
@@ -102,15 +106,9 @@ def summary(name: str, run: Result) -> str:
 
 
 def model_times(results: Results) -> dict[int, float]:
-    """The cost model in ms, by ranks.
-
-    Only the simulated tree on 8 ranks calibrates it: M2L gives the rate of FMAs, and what is left
-    of the step (Lennard-Jones, constraints, sorts) stays the same at a fixed size of block.
-    """
-    base, models = results["tree 8"], {each["ranks"]: each for each in series(results, "model")}
-    rate = models[8]["tree_fmas"] / base["steady"]["downward_ms"]
-    rest = mean(base) - models[8]["fmas"] / rate
-    return {ranks: each["fmas"] / rate + rest for ranks, each in models.items()}
+    """The cost model in ms, by ranks. Only the simulation of 8 ranks calibrates it."""
+    rate = results["model 8"]["fmas"] / mean(results["weak 8"])
+    return {each["ranks"]: each["fmas"] / rate for each in series(results, "model")}
 
 
 def plot(results: Results, folder: Path) -> None:
@@ -139,12 +137,12 @@ def plot(results: Results, folder: Path) -> None:
         return {run["ranks"]: mean(run, figure) for run in found}
 
     weak, strong = series(results, "weak"), series(results, "strong")
-    if weak and "tree 8" in results and "model 8" in results:
+    if "weak 8" in results and "model 8" in results:
         lines = [
             ("simulated, tuned layout", "C0o-", times(weak)),
             ("simulated, tuned layout, computing alone", "C0.:", times(weak, "compute_ms")),
-            ("simulated, with a tree on 8 ranks", "C1s", times([results["tree 8"]])),
-            ("modelled, with a tree", "C1--", model_times(results)),
+            ("modelled, tuned layout", "C0--", model_times(results)),
+            ("simulated, a tree under a small top grid", "C1s-", times(series(results, "tree"))),
         ]
         draw("weak", f"Water, {ATOMS_PER_RANK:,} atoms a rank", lines)
     if strong:
@@ -178,7 +176,7 @@ def main() -> None:
                 rows = [f"{json.dumps(key)}: {json.dumps(each)}" for key, each in results.items()]
                 store.write_text("{\n" + ",\n".join(rows) + "\n}\n")
             print(summary(name, results[name]), flush=True)
-    if "tree 8" in results and "model 8" in results:
+    if "weak 8" in results and "model 8" in results:
         for ranks, ms in model_times(results).items():
             print(f"modelled {ranks}: {ms:.3f} ms")
     plot(results, arguments.folder)

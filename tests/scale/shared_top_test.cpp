@@ -18,20 +18,21 @@ TEST_CASE("A line of ranks exchanges blocks of any size in few messages", "[mpi]
   const ProcessGrid<3> ranks{comm, {1, n, 1}};
   const auto size = [](int from, int to) { return (3 * from + 5 * to) % 4; };
   const auto value = [](int from, int to, int k) { return (1000 * from + to) * 10 + k; };
-  detail::LineExchange<int> exchange;
+  detail::LineExchange exchange;
   exchange.lay_out(ranks, 1, size);
+  std::vector<int> buffer(exchange.buffer_size());
   for (int to = 0; to < n; ++to) {
     for (int k = 0; k < size(me, to); ++k) {
-      exchange.data()[exchange.outgoing(to) + k] = value(me, to, k);
+      buffer[exchange.outgoing(to) + k] = value(me, to, k);
     }
   }
   const std::int64_t before = comm.traffic().messages;
-  exchange.run(ranks);
+  exchange.run(ranks, buffer.data());
   CHECK(comm.traffic().messages - before <= (n <= 9 ? 4 : n <= 27 ? 6 : 8));
   int wrong = 0;
   for (int from = 0; from < n; ++from) {
     for (int k = 0; k < size(from, me); ++k) {
-      wrong += exchange.data()[exchange.incoming(from) + k] != value(from, me, k) ? 1 : 0;
+      wrong += buffer[exchange.incoming(from) + k] != value(from, me, k) ? 1 : 0;
     }
   }
   CHECK(wrong == 0);

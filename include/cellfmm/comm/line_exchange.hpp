@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "cellfmm/comm/process_grid.hpp"
-#include "cellfmm/core/aligned.hpp"
 
 namespace cellfmm::detail {
 
@@ -14,12 +13,11 @@ namespace cellfmm::detail {
 /// round k sends one message each way, 3^k ranks far. So a line of up to 3^n ranks takes 2n
 /// messages, each with about a third of the data, and both directions of a link are used.
 ///
-/// All blocks lie in one buffer, where the caller writes and reads them in place.
-template <class T>
+/// All blocks lie in one buffer of the caller's, who writes and reads them in place.
 class LineExchange {
  public:
-  /// Makes room for `size(from, to)` values between two positions along `axis`. It must be the same
-  /// function on all ranks of the line. Allocates only if more is needed than ever before.
+  /// Plans for `size(from, to)` values between two positions along `axis`. It must be the same
+  /// function on all ranks of the line.
   template <class Size>
   void lay_out(const ProcessGrid<3>& ranks, int axis, const Size& size) {
     const int n = ranks.shape()[axis];
@@ -51,31 +49,29 @@ class LineExchange {
         }
       }
     }
-    if (buffer_.size() < end) {
-      buffer_.clear();
-      resize_snugly(buffer_, end);
-    }
+    buffer_size_ = end;
   }
 
-  [[nodiscard]] T* data() { return buffer_.data(); }
+  [[nodiscard]] std::size_t buffer_size() const { return buffer_size_; }
 
   /// Where the block for a position starts, and where the one from a position will.
   [[nodiscard]] std::size_t outgoing(int to) const { return outgoing_[to]; }
   [[nodiscard]] std::size_t incoming(int from) const { return incoming_[from]; }
 
   /// Collective over all ranks, each line for itself.
-  void run(const ProcessGrid<3>& ranks) {
+  template <class T>
+  void run(const ProcessGrid<3>& ranks, T* buffer) const {
     const Communicator& comm = ranks.comm();
     const int tags = comm.fresh_tags();
     auto copy = copies_.begin();
     for (std::size_t k = 0; k < messages_.size(); ++k) {
       const Message& m = messages_[k];
       for (; copy < copies_.begin() + m.copies_end; ++copy) {
-        std::copy_n(data() + copy->from, copy->count, data() + copy->to);
+        std::copy_n(buffer + copy->from, copy->count, buffer + copy->to);
       }
       Int3 peer = ranks.coordinates();
       peer[axis_] += m.peer;
-      const auto bytes = std::as_writable_bytes(std::span{buffer_}.subspan(m.begin, m.count));
+      const auto bytes = std::as_writable_bytes(std::span{buffer + m.begin, m.count});
       const int tag = tags + static_cast<int>(k / 2 % 2);
       if (m.count > 0 && k % 2 == 0) {
         comm.post_send(bytes, ranks.rank_at(peer), tag);
@@ -125,7 +121,7 @@ class LineExchange {
   std::vector<Copy> copies_;
   std::vector<std::size_t> outgoing_;
   std::vector<std::size_t> incoming_;
-  AlignedVector<T> buffer_;
+  std::size_t buffer_size_ = 0;
 };
 
 }  // namespace cellfmm::detail

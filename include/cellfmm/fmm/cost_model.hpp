@@ -24,6 +24,7 @@ struct CostModel {
 
   /// Whether crowded cells are split, and the far field is summed again with two degrees fewer.
   bool self_checking = false;
+  double other_work = 0;  ///< For each particle. It counts where blocks are uneven.
 
   /// Above this many particles, a top grid alone is usually checked without a second M2L.
   static constexpr double many = 10000;
@@ -76,10 +77,10 @@ struct CostModel {
     double cost = extent * (self_checking ? 1500 + 12 * row : 300 + 4 * row);
 
     CostModel leaf = *this;
-    double each = 0;
+    double each = other_work;
     if (self_checking && per_cell > crowded(layout.order)) {
       leaf.per_cell = 0.45 * crowded(layout.order);
-      each = 1.6 * cell / leaf.per_cell + 150 * std::log2(per_cell / leaf.per_cell);
+      each += 1.6 * cell / leaf.per_cell + 150 * std::log2(per_cell / leaf.per_cell);
       cost += particles * std::min(extent / cells / occupied, 27.0) * leaf.leaves(layout.order) / 3;
     }
     each += leaf.near_field() + with_check(layout.order, [&](int p) { return leaf.leaves(p); });
@@ -146,7 +147,7 @@ struct CostModel {
     for (const int axis : {0, 1, 0, 2}) {
       const double part = numbers / std::min(ranks[axis], 3);  // In one message.
       for (int far = 1; far / 2 < ranks[axis] / 2; far *= 3) {
-        cost += latency + part * (far * sent + 2 * copied);
+        cost += 2 * latency + part * (far * sent + 2 * copied);  // All wait for the slowest.
       }
       numbers *= periodic[axis] ? 1 : 1.6;  // Padding, on the way.
     }

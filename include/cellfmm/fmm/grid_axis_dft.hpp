@@ -6,11 +6,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <numbers>
-#include <type_traits>
 #include <vector>
 
 #include "cellfmm/core/aligned.hpp"
 #include "cellfmm/core/threads.hpp"
+#include "cellfmm/fmm/line_view.hpp"
 #include "cellfmm/simd/register_hints.hpp"
 
 namespace cellfmm::detail::inline CELLFMM_ISA {
@@ -39,51 +39,6 @@ struct DftAxis {
     return std::min(length / set_size, std::max(origin, cells - 1 - origin)) + 1;
   }
 };
-
-/// Where one row of a line is, for each of some items that are lines alike.
-struct RowPlace {
-  std::ptrdiff_t first;
-  std::ptrdiff_t step;
-
-  RowPlace(std::ptrdiff_t of_first, std::ptrdiff_t between) : first(of_first), step(between) {}
-  [[nodiscard]] std::ptrdiff_t of(int item) const { return first + item * step; }
-};
-
-/// The rows `present` of a line, starting at `data`. The others read as zero and are not written.
-template <class T>
-struct LineView {
-  T* data;
-  std::ptrdiff_t stride;
-  Range present;
-  std::ptrdiff_t imag = 0;  ///< From a row's real parts to its imaginary parts, if it has any.
-  const RowPlace* places = nullptr;  ///< For rows that are not `stride` apart.
-  int item = 0;
-
-  [[nodiscard]] T* row_or(int i, int part, T* absent) const {
-    if (!present.contains(i)) {
-      return absent;
-    }
-    const int k = i - present.begin;
-    return data + (places != nullptr ? places[k].of(item) : k * stride) + part * imag;
-  }
-  [[nodiscard]] LineView from_column(int column) const {
-    return {data + column, stride, present, imag, places, item};
-  }
-  [[nodiscard]] LineView at(int other_item) const {
-    return {data, stride, present, imag, places, other_item};
-  }
-  template <class U>
-  requires std::is_same_v<U, const T>
-  operator LineView<U>() const {  // NOLINT(*-explicit-*)
-    return {data, stride, present, imag, places, item};
-  }
-};
-
-/// Consecutive rows, each with its real parts and then its imaginary parts.
-template <class T>
-LineView<T> complex_rows(T* data, int rows, std::ptrdiff_t columns) {
-  return {data, 2 * columns, {0, rows}, columns};
-}
 
 /// The complex side of a real transform has the wave numbers from 0 to half the length, and all
 /// must be present as input. Going to real keeps the real part of the sum over them.

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <numeric>
 #include <span>
 #include <utility>
 
@@ -29,6 +30,8 @@ struct TuningInput {
   int spare_orders = 3;  ///< Kept for the correction that follows from measuring the error.
   /// Whether crowded cells will be split, and each sum checked against one of lower order.
   bool self_checking = false;
+  /// What else a particle costs the rank that owns it, in the units of `CostModel`.
+  double other_work = 0;
 
   friend bool operator==(const TuningInput&, const TuningInput&) = default;
 };
@@ -65,12 +68,17 @@ class Tuner {
         break;
       }
       Int3 previous{};
+      Int3 previous_even{};
       for (double edge = least; previous != Int3{1, 1, 1} * (1 << d); edge *= 1.03) {
         if (const Int3 cells = tuner.cells_for(edge, d); cells != previous) {
           if (tuner.too_coarse(edge)) {
             break;
           }
           tuner.try_cells(previous = cells, d);
+          if (const Int3 even = tuner.evenly_divided(cells, d);
+              even != std::exchange(previous_even, even) && even != cells) {
+            tuner.try_cells(even, d);
+          }
         }
       }
     }
@@ -95,6 +103,20 @@ class Tuner {
       const double top = input_.lengths[axis] / std::ldexp(edge, depth);
       const double whole = input_.box.is_periodic[axis] ? std::round(top) : std::ceil(top);
       cells[axis] = static_cast<int>(std::clamp(whole, 1.0, std::ldexp(1.0, 28 - depth))) << depth;
+    }
+    return cells;
+  }
+
+  [[nodiscard]] Int3 ranks_for(const Int3& cells) const {
+    return choices_.ranks.value_or(best_rank_shape(input_.ranks, cells));
+  }
+
+  /// A few cells fewer, if that gives all ranks the same.
+  [[nodiscard]] Int3 evenly_divided(Int3 cells, int depth) const {
+    const Int3 ranks = ranks_for(cells);
+    for (int axis = 0; axis < 3; ++axis) {
+      const int spare = cells[axis] % std::lcm(std::max(ranks[axis], 1), 1 << depth);
+      cells[axis] -= 20 * spare <= cells[axis] ? spare : 0;
     }
     return cells;
   }
@@ -133,7 +155,7 @@ class Tuner {
     }
     Result trial{choices_.applied_to({cells, depth}), open_edge_for(cells)};
     FmmLayout& layout = trial.layout;
-    layout.ranks = choices_.ranks.value_or(best_rank_shape(input_.ranks, cells));
+    layout.ranks = ranks_for(cells);
     Box box = input_.box;
     for (int axis = 0; axis < 3; ++axis) {
       box.vectors[axis] *= box.is_periodic[axis] ? 1 : trial.open_edge * cells[axis];
@@ -144,6 +166,7 @@ class Tuner {
                           std::min(input_.particles, input_.density * h * h * h), 0,
                           is_rectangular(grid.edges())};
     costs.self_checking = input_.self_checking;
+    costs.other_work = input_.other_work;
     const double per_cell = costs.per_cell;
     for (const double ratio :
          std::span{near_ratios}.first(choices_.order ? 1 : near_ratios.size())) {

@@ -35,6 +35,19 @@ inline double fresh_share(double atoms) {
   return 1 / (1.2 + 30 / std::sqrt(atoms + 100) / (1 + std::pow(atoms / 15000, 2)));
 }
 
+/// Adds to a census what the tuner must know of MD. `mean_charge2` has Coulomb's constant in it.
+inline TuningInput for_dynamics(TuningInput input, double mean_charge2, double force_error) {
+  // Groups are nearly neutral, which lowers the error. Fitted to water and DHFR.
+  constexpr double screening = 0.155;
+  input.other_work = 4000;  // Lennard-Jones, constraints and sorting, in water.
+  input.overhang = group_overhang;
+  input.allowed = force_error * fresh_share(input.particles) / (screening * mean_charge2);
+  input.least_edge = least_md_edge * (1 + 400 / (input.particles + 1000));
+  // Among few atoms, one in a corner can set the error, which then falls slowly with the order.
+  input.spare_orders = input.particles < 2000 ? 8 : 5;
+  return input;
+}
+
 }  // namespace detail
 
 inline namespace CELLFMM_ISA {
@@ -67,19 +80,13 @@ StepPlan plan_step(const Communicator& comm, const Model& model, const StepOptio
     charge2 += std::llround(1e6 * std::pow(model.topology.kinds[atoms.kind[i]].charge, 2));
   }
   bounds.merge(comm);
-  TuningInput input =
+  const TuningInput input =
       take_census(comm, bounds, atoms.size(), [&](std::int64_t i) { return atoms.position[i]; });
   const double mean_charge2 =
       units::coulomb * 1e-6 * static_cast<double>(comm.sum(charge2) + 1) / (input.particles + 1);
-  // Groups are nearly neutral, which lowers the error. Fitted to water and DHFR.
-  constexpr double screening = 0.155;
-  input.overhang = group_overhang;
-  input.allowed =
-      options.force_error * detail::fresh_share(input.particles) / (screening * mean_charge2);
-  input.least_edge = least_md_edge * (1 + 400 / (input.particles + 1000));
-  // Among few atoms, one in a corner can set the error, which then falls slowly with the order.
-  input.spare_orders = input.particles < 2000 ? 8 : 5;
-  plan.fmm = Tuner<Real>::tune(input, options.layout).layout;
+  plan.fmm = Tuner<Real>::tune(detail::for_dynamics(input, mean_charge2, options.force_error),
+                               options.layout)
+                 .layout;
   if (!options.layout.ranks) {
     plan.fmm.ranks = rank_shape_for_work(comm, model, bounds, plan.fmm);
   }
