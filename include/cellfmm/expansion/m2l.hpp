@@ -55,7 +55,8 @@ class M2l {
     for (std::size_t o = 0; o < matrices_.size(); ++o) {
       for (const M2lOrbits::Coupling& coupling : geometry_.orbits()[o].couplings) {
         const int size = coefficient_count(geometry_.order_of(coupling, order));
-        matrices_[o].emplace_back(geometry_.elements() * size * round_up(size, lanes));
+        matrices_[o].emplace_back(geometry_.elements() *
+                                  round_up(size * std::max(size, columns_of(size)), lanes));
       }
     }
     parallel([&](Worker worker) {
@@ -96,6 +97,10 @@ class M2l {
   /// A small batch is bound by reading them, and so reads them as one stream.
   static constexpr int panel = (simd::registers == 32 ? 3 : 2) * lanes;
 
+  /// The columns of a matrix that are in panels. At an even order one would be left over, and fill
+  /// a batch alone. It follows the panels, and is taken as a dot product.
+  static int columns_of(int size) { return size % lanes == 1 ? size - 1 : round_up(size, lanes); }
+
   /// One row for each parent of a batch. The odd line spreads the planes over the cache.
   [[nodiscard]] int plane() const { return batch * stride_ + line_size<Real>; }
 
@@ -120,7 +125,7 @@ class M2l {
     const int elements = geometry_.elements();
     const int order = geometry_.order_of(orbit.couplings[c], order_);
     const int rows = coefficient_count(order);
-    const int columns = round_up(rows, lanes);
+    const int columns = columns_of(rows);
     const std::size_t size = out.size() / elements;
     std::vector<std::array<double, 8>> terms(size);
     std::vector<double> irregular(coefficient_count(2 * order));
@@ -136,7 +141,10 @@ class M2l {
             },
             [&](int from, int to, double value) {
               const int first = to - to % panel;
-              const int at = first * rows + from * std::min(panel, columns - first) + to % panel;
+              const int at =
+                  to == columns
+                      ? columns * rows + from
+                      : first * rows + from * std::min(panel, columns - first) + to % panel;
               terms[at][e] = value * signs_[e * stride_ + from] / elements;
             });
       }
@@ -193,6 +201,26 @@ class M2l {
     return any;
   }
 
+  /// Adds the product with the first `size` rows and columns of a matrix that has `rows`.
+  void multiply(const Real* matrix, int rows, int size, int parents, const Real* in,
+                Real* out) const {
+    const int stored = columns_of(rows);
+    const int columns = std::min(stored, round_up(size, lanes));
+    for (int first = 0; first < columns; first += panel) {
+      simd::multiply<Real>({parents, std::min(panel, columns - first), size}, {in, stride_},
+                           {matrix + first * rows, std::min(panel, stored - first)},
+                           {out + first, stride_}, simd::Write::add);
+    }
+    const Real* last = matrix + stored * rows;
+    for (int p = 0; size > columns && p < parents; ++p, in += stride_, out += stride_) {
+      B sum(0);
+      for (int k = 0; k < columns; k += lanes) {
+        sum = simd::fma(simd::load(in + k), simd::load(last + k), sum);
+      }
+      out[columns] += simd::sum(sum) + in[columns] * last[columns];
+    }
+  }
+
   /// Leaves the locals in the first eight planes of `scratch`, by target and group element.
   template <int Elements>
   void convolve(const Sources& sources, int parents, int order,
@@ -218,15 +246,8 @@ class M2l {
         const int rows = coefficient_count(geometry_.order_of(coupling, order_));
         const AlignedVector<Real>& matrix = matrices_[o][c];
         for (int x = 0; x < Elements; ++x) {
-          const Real* panels = matrix.data() + x * (matrix.size() / Elements);
-          Real* out = locals + (coupling.target * Elements + x) * plane();
-          for (int first = 0; first < size; first += panel) {
-            simd::multiply<Real>(
-                {parents, std::min(panel, round_up(size, lanes) - first), size},
-                {transformed + x * plane(), stride_},
-                {panels + first * rows, std::min(panel, round_up(rows, lanes) - first)},
-                {out + first, stride_}, simd::Write::add);
-          }
+          multiply(matrix.data() + x * (matrix.size() / Elements), rows, size, parents,
+                   transformed + x * plane(), locals + (coupling.target * Elements + x) * plane());
         }
       }
     }

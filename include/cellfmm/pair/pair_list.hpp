@@ -167,7 +167,10 @@ class PairList {
       const Range slots = cells.slots(cell);
       for (int slot = slots.begin; slot < slots.end; ++slot) {
         if (const int type = site_type[domain.kind(slot).lj_type]; type >= 0) {
-          if (const auto position = vec_cast<float>(domain.position(slot)); wanted(position)) {
+          // With the columns along x, clusters are in much the order of the slots. So a thread
+          // finds its part of both in its own cache.
+          const auto [x, y, z] = vec_cast<float>(domain.position(slot));
+          if (const Vec3<float> position{y, z, x}; wanted(position)) {
             sites.push_back({position, slot, type});
           }
         }
