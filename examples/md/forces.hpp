@@ -149,22 +149,7 @@ class Forces {
     domain_.emplace(comm_, std::move(model), plan);
   }
 
-  /// In a small system, one group across the corner of a cell can keep every order from the
-  /// accuracy. That must not end a run, so it then takes a wider near field.
-  void make_terms() {
-    std::optional<FmmTree<Real>> tree;
-    try {
-      tree.emplace(make_tree(domain()));
-    } catch (const Error&) {
-      StepOptions wider = step_options();
-      if (std::exchange(wider.layout.separation, 2)) {
-        throw;
-      }
-      make_domain(std::move(domain()).release(), wider);
-      tree.emplace(make_tree(domain()));
-    }
-    terms_.emplace(domain(), std::move(*tree), options_.lj);
-  }
+  void make_terms() { terms_.emplace(domain(), make_tree(domain()), options_.lj); }
 
   /// Makes the cells and lists of the checkpoint's last sort again.
   void replay(Model model, const Checkpoint& checkpoint) {

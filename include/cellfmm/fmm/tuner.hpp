@@ -68,16 +68,18 @@ class Tuner {
         break;
       }
       Int3 previous{};
-      Int3 previous_even{};
+      std::array<Int3, 2> previous_even{};
       for (double edge = least; previous != Int3{1, 1, 1} * (1 << d); edge *= 1.03) {
         if (const Int3 cells = tuner.cells_for(edge, d); cells != previous) {
           if (tuner.too_coarse(edge)) {
             break;
           }
           tuner.try_cells(previous = cells, d);
-          if (const Int3 even = tuner.evenly_divided(cells, d);
-              even != std::exchange(previous_even, even) && even != cells) {
-            tuner.try_cells(even, d);
+          for (const bool up : {false, true}) {
+            const Int3 even = tuner.evenly_divided(cells, d, up);
+            if (even != cells && even != std::exchange(previous_even[up ? 1 : 0], even)) {
+              tuner.try_cells(even, d);
+            }
           }
         }
       }
@@ -111,12 +113,16 @@ class Tuner {
     return choices_.ranks.value_or(best_rank_shape(input_.ranks, cells));
   }
 
-  /// A few cells fewer, if that gives all ranks the same.
-  [[nodiscard]] Int3 evenly_divided(Int3 cells, int depth) const {
+  /// A few cells more or fewer, if that gives all ranks the same.
+  [[nodiscard]] Int3 evenly_divided(Int3 cells, int depth, bool up) const {
     const Int3 ranks = ranks_for(cells);
     for (int axis = 0; axis < 3; ++axis) {
-      const int spare = cells[axis] % std::lcm(std::max(ranks[axis], 1), 1 << depth);
-      cells[axis] -= 20 * spare <= cells[axis] ? spare : 0;
+      const int unit = std::lcm(std::max(ranks[axis], 1), 1 << depth);
+      const int even = up ? round_up(cells[axis], unit) : cells[axis] / unit * unit;
+      if (10 * std::abs(even - cells[axis]) <= cells[axis] &&
+          (!up || input_.lengths[axis] >= even * input_.least_edge)) {
+        cells[axis] = even;
+      }
     }
     return cells;
   }

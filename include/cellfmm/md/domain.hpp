@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <cstddef>
-#include <cstring>
 #include <functional>
 #include <limits>
 #include <optional>
@@ -20,6 +18,7 @@
 #include "cellfmm/md/domain_state.hpp"
 #include "cellfmm/md/group_sweep.hpp"
 #include "cellfmm/md/slot_view.hpp"
+#include "cellfmm/md/sort_origins.hpp"
 
 namespace cellfmm {
 
@@ -104,6 +103,14 @@ class Domain : public SlotView<Real> {
     resort();
   }
 
+  /// `resort`, with a separation of 2 from now on. A tree must then be made anew.
+  void widen_near_field() {
+    plan_.fmm.separation = 2;
+    halo_.reset();
+    particles().decomposition.reset();
+    resort();
+  }
+
   /// Overwrites `atoms().force` with the sum of what the terms added. Throws on all ranks if the
   /// positions, or the previous step's forces, show that the run has blown up. Collective.
   CELLFMM_ENTRY void collect_forces() {
@@ -168,7 +175,7 @@ class Domain : public SlotView<Real> {
   [[nodiscard]] const DomainState& state() const { return state_; }
 
   /// Where `atoms()` were at the last sort.
-  [[nodiscard]] std::span<const Vec3d> sorted_positions() const { return sorted_positions_; }
+  [[nodiscard]] std::span<const Vec3d> sorted_positions() const { return origins_.positions(); }
 
   /// A grid with the shape of cell that the plan and the near list were made for.
   [[nodiscard]] CellGrid planned_grid() const {
@@ -187,16 +194,6 @@ class Domain : public SlotView<Real> {
       mass += topology().kinds[kind].mass;
     }
     return {.planned_box = box_.vectors, .motion = {plan_, comm().sum(mass)}};
-  }
-
-  /// Calls `visit(atoms of the group, where their mean position falls)`, on all threads.
-  template <class Visit>
-  void locate_groups(const Visit& visit) const {
-    parallel([&](Worker worker) {
-      for_each_group(topology(), atoms_, worker, [&](Range group) {
-        visit(group, particles().grid.locate(mean_position(atoms_, group)));
-      });
-    });
   }
 
   /// Of this rank's largest group. Records a position that cannot be sorted.
@@ -262,14 +259,7 @@ class Domain : public SlotView<Real> {
   void fill_cells() {
     std::vector<Int3> cell_of_atom;
     const auto locate = [&] {
-      resize_snugly(cell_of_atom, atoms_.size());
-      resize_snugly(sorted_offsets_, atoms_.size());
-      locate_groups([&](Range group, const CellGrid::Place& place) {
-        for (int i = group.begin; i < group.end; ++i) {
-          cell_of_atom[i] = place.cell;
-          sorted_offsets_[i] = vec_cast<Real>(atoms_.position[i] - place.centre);
-        }
-      });
+      origins_.locate(topology(), atoms_, particles().grid, cell_of_atom);
     };
     const double diameter = group_diameter();
     fit_grid();
@@ -294,35 +284,10 @@ class Domain : public SlotView<Real> {
   CELLFMM_ENTRY void sort() {
     timers().time("sort", [&] {
       fill_cells();
-      reorder_atoms(this->assign_slots(atoms_));
+      origins_.reorder(atoms_, this->assign_slots(atoms_));
       this->describe_slots(atoms_, box_, *halo_);
     });
     state_.motion.restart();
-  }
-
-  /// Atom i becomes the one that was at `from[i]`. Fills `sorted_positions_`, and uses it as
-  /// scratch before that.
-  void reorder_atoms(std::span<const int> from) {
-    resize_snugly(sorted_positions_, atoms_.size());
-    std::byte* const scratch = std::as_writable_bytes(std::span{sorted_positions_}).data();
-    parallel([&](Worker worker) {
-      const Range mine = worker.share(atoms_.size());
-      const auto reorder = [&]<class T>(std::vector<T>& array) {
-        static_assert(sizeof(T) <= sizeof(Vec3d));
-        for (int i = mine.begin; i < mine.end; ++i) {
-          std::memcpy(scratch + i * sizeof(T), &array[from[i]], sizeof(T));
-        }
-        barrier();
-        std::copy_n(scratch + mine.begin * sizeof(T), mine.size() * sizeof(T),
-                    std::as_writable_bytes(std::span{array}.subspan(mine.begin)).data());
-        barrier();
-      };
-      atoms_.for_each_array(reorder);
-      reorder(sorted_offsets_);
-      std::copy_n(atoms_.position.data() + mine.begin, mine.size(),
-                  sorted_positions_.data() + mine.begin);
-    });
-    ++atoms_.generation;
   }
 
   CELLFMM_ENTRY void start_refresh(bool measures_motion) {
@@ -338,29 +303,12 @@ class Domain : public SlotView<Real> {
 
   /// Also measures how far the atoms have moved since the sort.
   void write_positions() {
-    moves_.assign(thread_count(), Rider{});
-    const double limit = state_.motion.blow_up_limit();
-    const std::span<const int> slots = this->owned_slots();
-    parallel([&](Worker worker) {
-      const Range mine = worker.share(atoms_.size());
-      Rider move;
-      for (int i = mine.begin; i < mine.end; ++i) {
-        Vec3d moved = atoms_.position[i] - sorted_positions_[i];
-        if (const double moved2 = norm2(moved); moved2 < limit * limit) [[likely]] {
-          move = {move.sum + moved2 * topology().kinds[atoms_.kind[i]].mass,
-                  std::max(move.max, moved2)};
-        } else {
+    Rider& moves = particles().rider = origins_.write(
+        topology(), atoms_, this->owned_slots(), particles(), state_.motion.blow_up_limit(),
+        [&](int i) {
           fault(detail::blow_up(atoms_.id[i], "has moved further than one step can take it"));
-          moved = {};
-        }
-        particles().set_offset(slots[i], sorted_offsets_[i] + vec_cast<Real>(moved));
-      }
-      moves_[worker.index] = move;
-    });
-    Rider& total = particles().rider = {0, has_fault() ? std::numeric_limits<double>::max() : 0};
-    for (const Rider& move : moves_) {
-      total.join(move);
-    }
+        });
+    moves.max = has_fault() ? std::numeric_limits<double>::max() : moves.max;
   }
 
   void read_forces() {
@@ -387,12 +335,7 @@ class Domain : public SlotView<Real> {
   std::optional<HaloExchanger> halo_;
   std::string fault_;
   bool measures_motion_ = true;  ///< In the present step.
-
-  // By atom, as of the last sort.
-  std::vector<Vec3d> sorted_positions_;
-  std::vector<Vec3<Real>> sorted_offsets_;  ///< From the centre of the atom's image of its cell.
-
-  std::vector<Rider> moves_;
+  detail::SortOrigins<Real> origins_;
 };
 
 CELLFMM_INSTANCES(Domain);

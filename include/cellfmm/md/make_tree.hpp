@@ -12,7 +12,8 @@ namespace cellfmm::inline CELLFMM_ISA {
 
 /// The far field for a domain. The plan's order comes from a model of a liquid; unless the user has
 /// fixed it, this measures its error on all atoms, against a higher order, and raises it if need
-/// be. Collective.
+/// be. In a small system, one group across the corner of a cell can keep every order from the
+/// accuracy; the domain then gets a wider near field, and is sorted. Collective.
 template <class Real>
 FmmTree<Real> make_tree(Domain<Real>& domain) {
   Particles<Real>& particles = domain.particles();
@@ -26,6 +27,11 @@ FmmTree<Real> make_tree(Domain<Real>& domain) {
   const double allowed = domain.plan().force_error * detail::fresh_share(atoms);
   constexpr int margin = 3;
   for (bool enough = domain.plan().force_error == 0; !enough;) {
+    if (layout.order + margin > max_order<Real> && layout.separation == 1 &&
+        domain.plan().may_widen) {
+      domain.widen_near_field();
+      layout = domain.plan().fmm;
+    }
     require(layout.order + margin <= max_order<Real>, "a force error of ",
             domain.plan().force_error,
             " kJ/mol/nm is out of reach for this system in this precision");

@@ -91,6 +91,7 @@ StepPlan plan_step(const Communicator& comm, const Model& model, const StepOptio
     plan.fmm.ranks = rank_shape_for_work(comm, model, bounds, plan.fmm);
   }
   plan.force_error = options.layout.order ? 0 : options.force_error;
+  plan.may_widen = !options.layout.separation;
 
   // The usual skin lets a pair at the cutoff slip through now and then. For tight errors none may.
   if (options.force_error < 0.1) {

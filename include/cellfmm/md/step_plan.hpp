@@ -17,6 +17,8 @@ struct StepPlan {
   /// The RMS Coulomb force error allowed, in kJ/mol/nm, if `make_tree` is to check `fmm.order`
   /// against it and correct it; 0 if the order is to stand.
   double force_error = 0;
+  /// Whether it may also raise `fmm.separation`, if no order will do.
+  bool may_widen = true;
 
   double cutoff = 1.0;  ///< Of the short-range pair potential; 0 means none, and needs an open box.
   double skin = 0.045;  ///< How much further the pair list reaches.
