@@ -1,11 +1,13 @@
 #include <algorithm>
 #include <csignal>
 #include <filesystem>
+#include <map>
 #include <nlohmann/json.hpp>
 #include <string>
 #include <vector>
 
 #include "cellfmm/core/random.hpp"
+#include "cellfmm/io/amber.hpp"
 #include "cellfmm/io/checkpoint.hpp"
 #include "programs/md_files.hpp"
 #include "support/world.hpp"
@@ -47,6 +49,17 @@ struct Study : md_program::Files {
 
   [[nodiscard]] Record record(const std::string& prefix) const {
     return Checkpoint(alone(), (*this)[prefix + ".rst7"]).record();
+  }
+
+  /// Changes numbers in a checkpoint, and its checksum to match.
+  void edit(const std::string& prefix, const std::map<std::string, double>& changes) const {
+    Record edited = record(prefix);
+    detail::NetcdfFile file((*this)[prefix + ".rst7"], detail::NetcdfFile::Access::write);
+    for (const auto& [key, value] : changes) {
+      edited.put(key, value);
+      file.set_numbers("cellfmm_" + key, edited.numbers[key]);
+    }
+    file.set_numbers("cellfmm_checksum", std::vector{static_cast<double>(edited.digest())});
   }
 
   /// Checks every byte of the runs "whole" and "parts".
@@ -231,17 +244,55 @@ TEST_CASE("a run passes step 2^31") {
   const Study study{chain_in_vacuum()};
   const std::string options = "--dt 0.001 --report-every 4 --resume --steps ";
   study.go("parts", options + "4");
-  Record record = study.record("parts");
-  record.put("run_step", 0x1p31 - 4);
-  {
-    detail::NetcdfFile file(study["parts.rst7"], detail::NetcdfFile::Access::write);
-    file.set_numbers("cellfmm_run_step", record.numbers["run_step"]);
-    file.set_numbers("cellfmm_checksum", std::vector{static_cast<double>(record.digest())});
-  }
+  study.edit("parts", {{"run_step", 0x1p31 - 4}});
   study.go("parts", options + "2147483652");
   auto rows = study.rows("parts");
   CHECK(rows["step"] == std::vector<double>{0, 4, 0x1p31, 0x1p31 + 4});
   CHECK(rows["time_ps"].back() == Approx(2147483.652).epsilon(1e-12));
+}
+
+TEST_CASE("a checkpoint of format 1 resumes exactly") {
+  const Study study{chain_in_vacuum()};
+  const std::string options = "--dt 0.001 --report-every 4 --trajectory-every 4 --resume --steps ";
+  study.go("whole", options + "12");
+  study.go("parts", options + "4");
+
+  // What a release has written cannot gain a name, so a new one needs a default for its absence.
+  const Record record = study.record("parts");
+  std::string names;
+  for (const auto& [key, numbers] : record.numbers) {
+    names += key + ' ';
+  }
+  CHECK(names ==
+        "atom_checksum atoms baths_stretch baths_stretch_work baths_supplied box csv_bytes "
+        "domain_cuts_x domain_cuts_y domain_cuts_z domain_largest_move_limit domain_largest_moved "
+        "domain_mass domain_mean_move_limit domain_mean_moved domain_open_edge domain_planned_box "
+        "domain_sort_due format periodic_axes plan_balance plan_cells plan_cross_rank plan_cutoff "
+        "plan_depth plan_force_error plan_largest_move plan_mean_move plan_near_ratio plan_order "
+        "plan_ranks plan_separation plan_share_top plan_skin run_dt run_first_step run_first_time "
+        "run_is_constrained run_step shape_tabulated_cell shape_tree_cell system trajectory_bytes "
+        "trajectory_frames ");
+
+  const Model model = assemble(read_amber(study["system.prmtop"], study["system.inpcrd"]));
+  const auto system = fingerprint(alone(), model.topology, model.atoms, Digest::Digits::all);
+  study.edit("parts", {{"format", 1}, {"system", static_cast<double>(system)}});
+  study.go("parts", options + "12");
+  study.check_same();
+
+  study.edit("parts", {{"format", checkpoint_format + 1}});
+  check_one_error(study.attempt("parts", options + "16"), name, "has checkpoint format");
+}
+
+TEST_CASE("a system is known by the leading digits of its parameters") {
+  const auto print = [](double factor, Digest::Digits digits) {
+    System system = chain_in_vacuum();
+    system.force_field.bonds[0].k *= factor;
+    const Model model = assemble(system);
+    return fingerprint(alone(), model.topology, model.atoms, digits);
+  };
+  CHECK(print(1 + 1e-15, Digest::Digits::leading) == print(1, Digest::Digits::leading));
+  CHECK(print(1 + 1e-6, Digest::Digits::leading) != print(1, Digest::Digits::leading));
+  CHECK(print(1 + 1e-15, Digest::Digits::all) != print(1, Digest::Digits::all));
 }
 
 TEST_CASE("resuming refuses what would lose work") {

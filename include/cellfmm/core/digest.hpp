@@ -1,6 +1,7 @@
 #pragma once
 
 #include <bit>
+#include <cmath>
 #include <cstdint>
 #include <ranges>
 #include <type_traits>
@@ -12,6 +13,12 @@ namespace cellfmm {
 /// A hash of a sequence of numbers, vectors and ranges of those. It tells accidents, not forgeries.
 class Digest {
  public:
+  /// Numbers that were computed differ in their last bits from one build to another. `leading` has
+  /// the digits of a float, and takes for zero what may be left of a cancellation.
+  enum class Digits : bool { all, leading };
+
+  explicit Digest(Digits digits = Digits::all) : digits_(digits) {}
+
   template <class... Values>
   Digest& add(const Values&... values) {
     (take(values), ...);
@@ -32,7 +39,8 @@ class Digest {
         take(element);
       }
     } else if constexpr (std::is_same_v<T, double>) {
-      take(std::bit_cast<std::uint64_t>(value));
+      const double leading = std::abs(value) < 1e-12 ? 0.0F : static_cast<float>(value);
+      take(std::bit_cast<std::uint64_t>(digits_ == Digits::all ? value : leading));
     } else {
       state_ ^= static_cast<std::uint64_t>(value);
       for (int round = 0; round < 2; ++round) {
@@ -41,6 +49,7 @@ class Digest {
     }
   }
 
+  Digits digits_;
   std::uint64_t state_ = 0;
 };
 

@@ -23,7 +23,8 @@
 
 namespace cellfmm {
 
-inline constexpr int checkpoint_format = 1;
+/// Format 1 differs only in its `fingerprint`, which has all digits.
+inline constexpr int checkpoint_format = 2;
 
 /// One rank's part of what a checkpoint holds for each atom, and the system that it belongs to.
 struct Snapshot {
@@ -119,7 +120,7 @@ inline void write_checkpoint(const Communicator& comm, const std::filesystem::pa
 /// in bounded pieces. All calls but `record` are collective.
 class Checkpoint {
  public:
-  /// Throws if the file is no checkpoint, has another format version, or is damaged.
+  /// Throws if the file is no checkpoint, has a later format, or is damaged.
   Checkpoint(Communicator comm, const std::filesystem::path& path)
       : comm_(std::move(comm)), name_(path.string()) {
     comm_.together([&] {
@@ -132,8 +133,8 @@ class Checkpoint {
       require(record_.numbers.contains("format"), name_,
               " is not a checkpoint of cellfmm, or is cut off");
       const auto format = record_.get<double>("format");
-      require(format == checkpoint_format, name_, " has checkpoint format ", format,
-              ", and this version reads only format ", checkpoint_format);
+      require(1 <= format && format <= checkpoint_format, name_, " has checkpoint format ", format,
+              ", and this version reads formats 1 to ", checkpoint_format);
       const auto stored = record_.get<double>("checksum");
       record_.numbers.erase("checksum");
       require_intact(stored == static_cast<double>(record_.digest()));
@@ -149,9 +150,14 @@ class Checkpoint {
     require(stored("atoms") == model.topology.atom_count, name_,
             " belongs to another system: it has ", stored("atoms"), " atoms, not ",
             model.topology.atom_count);
-    require(stored("system") == fingerprint(comm_, model.topology, atoms) &&
+    const bool is_first_format = stored("format") == 1;
+    const auto digits = is_first_format ? Digest::Digits::all : Digest::Digits::leading;
+    require(stored("system") == fingerprint(comm_, model.topology, atoms, digits) &&
                 stored("periodic_axes") == model.box.periodic_axes(),
-            name_, " belongs to another system: its force field, constraints or boundary differ");
+            name_, " belongs to another system: its force field, constraints or boundary differ",
+            is_first_format ? " (or, as it has format 1, it needs a build with the compiler and "
+                              "-march that wrote it)"
+                            : "");
     model.box.vectors = record_.get<Mat3>("box");
     read_positions(atoms);
     read(detail::checkpoint::velocities, atoms, atoms.velocity);

@@ -12,9 +12,10 @@ namespace cellfmm {
 namespace detail {
 
 /// Of parameters and not of their places in tables, which mean nothing.
-inline std::int64_t digest_of(const Topology& topology, const AtomKind& kind) {
+inline std::int64_t digest_of(const Topology& topology, const AtomKind& kind,
+                              Digest::Digits digits) {
   const ForceField& field = topology.force_field;
-  Digest digest;
+  Digest digest{digits};
   digest.add(kind.mass, kind.charge, kind.group_size, kind.excluded);
   const auto add_terms = [&](const auto& terms, const auto& types, const auto... members) {
     for (const auto& term : terms) {
@@ -48,11 +49,12 @@ inline std::int64_t digest_of(const Topology& topology, const AtomKind& kind) {
 /// A number that tells systems apart by their atoms, terms and constraints, whatever their
 /// positions and however they are spread over ranks. Collective.
 inline std::int64_t fingerprint(const Communicator& comm, const Topology& topology,
-                                const Atoms& atoms) {
+                                const Atoms& atoms,
+                                Digest::Digits digits = Digest::Digits::leading) {
   std::vector<std::int64_t> of_kind;
   of_kind.reserve(topology.kinds.size());
   for (const AtomKind& kind : topology.kinds) {
-    of_kind.push_back(detail::digest_of(topology, kind));
+    of_kind.push_back(detail::digest_of(topology, kind, digits));
   }
   std::int64_t sum = 0;
   for (int i = 0; i < atoms.size(); ++i) {
