@@ -85,10 +85,10 @@ TEST_CASE("a checkpoint is exact, is an AMBER restart, and knows its system", "[
   }
   SECTION("changed") {
     const auto [name, text] = GENERATE(table<std::string, std::string>(
-        {{"cellfmm_format", "checkpoint format 2"}, {"cellfmm_atoms", "damaged"}}));
+        {{"cellfmm_format", "checkpoint format 99"}, {"cellfmm_atoms", "damaged"}}));
     on_root(world(), [&, attribute = name] {
       detail::NetcdfFile(path, detail::NetcdfFile::Access::write)
-          .set_numbers(attribute, std::vector{2.0});
+          .set_numbers(attribute, std::vector{99.0});
     });
     CHECK_THROWS_WITH(restored(system), Contains(text));
   }
