@@ -286,7 +286,9 @@ TEST_CASE("a checkpoint of format 1 resumes exactly") {
 TEST_CASE("a system is known by the leading digits of its parameters") {
   const auto print = [](double factor, Digest::Digits digits) {
     System system = chain_in_vacuum();
-    system.force_field.bonds[0].k *= factor;
+    for (Harmonic& bond : system.force_field.bonds) {
+      bond.k *= factor;
+    }
     const Model model = assemble(system);
     return fingerprint(alone(), model.topology, model.atoms, digits);
   };
