@@ -31,8 +31,7 @@
 namespace cellfmm::bench {
 namespace {
 
-constexpr std::array block_names{"drift",    "pairs", "upward",  "top",
-                                 "downward", "l2p",   "collect", "kick"};
+constexpr std::array block_names{"drift", "forces", "collect", "kick"};
 
 struct Run {
   Run(const Communicator& comm, Model model, const StepPlan& plan)
@@ -48,12 +47,11 @@ struct Run {
     domain.collect_forces();
   }
 
-  /// The step of cellfmm-md, with the passes of the tree apart.
+  /// The step of cellfmm-md.
   void step(bool sorts, bool overlaps) {
     constexpr double dt = 0.002;
     const Communicator& comm = domain.comm();
     Atoms& atoms = domain.atoms();
-    Particles<float>& particles = domain.particles();
     Meter& meter = Meter::mine();
     const auto counters = [&] {
       const Traffic& t = comm.traffic();
@@ -75,17 +73,16 @@ struct Run {
         domain.request_sort();
       }
       require(sorts == domain.sort_due(), "a sort fell due by itself: take fewer steps");
-      domain.update([&] {
-        if (!overlaps) {
-          particles.await_halo();
-        }
+      if (overlaps) {
+        domain.update([&] {
+          fmm.add_forces(domain, [&](Worker part) { pairs.add_forces(domain, nullptr, part); });
+        });
+      } else {
+        domain.update();
         pairs.add_forces(domain);
-      });
+        fmm.add_forces(domain);
+      }
     });
-    time([&] { fmm.upward(particles); });
-    time([&] { fmm.across(particles); });
-    time([&] { fmm.downward(particles); });
-    time([&] { fmm.evaluate(particles, particles.forces.total()); });
     time([&] { domain.collect_forces(); });
     time([&] {
       kick(atoms, dt / 2);

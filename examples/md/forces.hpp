@@ -71,7 +71,7 @@ class Forces {
     domain().timers().time("integration", [&] { sites_.place(atoms()); });
     Tallies tallies;
     if (due.outer && stretch.is_none() && !(respa_ && domain().sort_due())) {
-      domain().update([&] { add_pairs(due, tallies); });
+      domain().update([&] { add_terms(due, tallies); });
     } else {
       if (!due.outer) {
         domain().update_in_place();
@@ -80,9 +80,8 @@ class Forces {
       } else {
         sort(stretch);
       }
-      add_pairs(due, tallies);
+      add_terms(due, tallies);
     }
-    add_others(due, tallies);
     domain().collect_forces();
     return finish(due, tallies);
   }
@@ -90,10 +89,7 @@ class Forces {
   /// The same once more, without a trace in what follows.
   Sums repeat(const Due& due) {
     Tallies tallies;
-    domain().repeat([&] {
-      add_pairs(due, tallies);
-      add_others(due, tallies);
-    });
+    domain().repeat([&] { add_terms(due, tallies); });
     return finish(due, tallies);
   }
 
@@ -200,24 +196,27 @@ class Forces {
     ++replans_;
   }
 
-  void add_pairs(const Due& due, Tallies& tallies) {
-    terms_->pairs.add_forces(domain(), due.tallies ? &tallies.pairs : nullptr);
-  }
-
-  void add_others(const Due& due, Tallies& tallies) {
-    terms_->bonded.add_forces(domain(), due.tallies ? &tallies.bonded : nullptr);
-    Tally* far = due.tallies ? &tallies.pairs.coulomb : nullptr;
+  void add_terms(const Due& due, Tallies& tallies) {
+    const auto add_near = [&](Worker part) {
+      terms_->pairs.add_forces(domain(), due.tallies ? &tallies.pairs : nullptr, part);
+      if (part.is_last()) {
+        terms_->bonded.add_forces(domain(), due.tallies ? &tallies.bonded : nullptr);
+      }
+    };
+    Tally far;
     const Tallied what = due.full_virial ? Tallied::energy_and_virial : Tallied::energy;
-    const double near_energy = tallies.pairs.coulomb.energy;
     if (!respa_) {
-      fmm().add_forces(domain(), far, what);
-    } else if (due.outer) {
-      respa_->add_forces(domain(), fmm(), far, what);
+      fmm().add_forces(domain(), add_near, due.tallies ? &far : nullptr, what);
+    } else {
+      add_near({});
+      if (due.outer) {
+        respa_->add_forces(domain(), fmm(), due.tallies ? &far : nullptr, what);
+      }
     }
     if (!due.full_virial) {  // The trace of a Coulomb virial is the energy.
-      tallies.pairs.coulomb.virial +=
-          Mat3::identity() * ((tallies.pairs.coulomb.energy - near_energy) / 3);
+      far.virial += Mat3::identity() * (far.energy / 3);
     }
+    tallies.pairs.coulomb += far;
   }
 
   Sums finish(const Due& due, const Tallies& tallies) {

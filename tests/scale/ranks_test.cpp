@@ -36,14 +36,19 @@ struct Terms {
         bonded(domain) {}
 
   void find_forces(bool overlaps = true) {
+    const auto near = [&](Worker part) {
+      pairs.add_forces(domain, nullptr, part);
+      if (part.is_last()) {
+        bonded.add_forces(domain);
+      }
+    };
     if (overlaps) {
-      domain.update([&] { pairs.add_forces(domain); });
+      domain.update([&] { fmm.add_forces(domain, near); });
     } else {
       domain.update();
-      pairs.add_forces(domain);
+      near({});
+      fmm.add_forces(domain);
     }
-    bonded.add_forces(domain);
-    fmm.add_forces(domain);
     domain.collect_forces();
   }
 
@@ -105,8 +110,10 @@ TEST_CASE("Forces match one rank's, with more ranks than cells along an axis too
                               : Int3{8, 1, 8};
   const Model model =
       assemble(solvated_chain({.edge = 2.1}), {.constrain_hydrogens = false}, comm.worker());
-  const bool is_flat = GENERATE(false, true);
-  StepPlan plan = plan_for({4, 4, 4}, is_flat ? 1 : 2, is_flat ? flat : compact);
+  const int depth = GENERATE(0, 1, 2);
+  const bool is_flat = depth == 1;
+  StepPlan plan = plan_for({4, 4, 4}, depth, is_flat ? flat : compact);
+  plan.fmm.share_top = depth == 0;
   plan.fmm.cross_rank = is_flat ? CrossRank::returned : CrossRank::recomputed;
   std::optional<Terms> one = on_one_rank(comm, model, plan);
   Terms many{comm, model, plan};
@@ -128,6 +135,7 @@ TEST_CASE("Cuts follow a droplet, the tree follows them, and a state holds them"
   }
   const Model model = droplet(comm);
   StepPlan plan = plan_for({8, 8, 8}, 2, best_rank_shape(comm.size(), {8, 8, 8}));
+  plan.fmm.share_top = comm.size() == 12;
   std::optional<Terms> one = on_one_rank(comm, model, plan);
   Terms many{comm, model, plan};
   const auto most_atoms = [&](const Domain<double>& d) {
@@ -153,17 +161,19 @@ TEST_CASE("Cuts follow a droplet, the tree follows them, and a state holds them"
   CHECK(resumed.domain.atoms().force == many.domain.atoms().force);
 }
 
-void check_steady_steps(const Communicator& comm) {
-  Terms terms{comm, assemble(solvated_chain({.edge = 2.1}), {}, comm.worker()),
-              plan_for({4, 4, 4}, 1, best_rank_shape(comm.size(), {4, 4, 4}))};
+void check_steady_steps(const Communicator& comm, bool share_top) {
+  StepPlan plan = plan_for({4, 4, 4}, 1, best_rank_shape(comm.size(), {4, 4, 4}));
+  plan.fmm.share_top = share_top;
+  Terms terms{comm, assemble(solvated_chain({.edge = 2.1}), {}, comm.worker()), plan};
   const auto collectives_of_step = [&](bool overlaps) {
     const std::int64_t before = comm.traffic().collectives;
     terms.find_forces(overlaps);
     return comm.traffic().collectives - before;
   };
   const int one = comm.size() > 1 ? 1 : 0;
+  const int far = share_top ? 2 * one : one;
   terms.domain.request_sort();
-  CHECK(collectives_of_step(false) == 2 * one);
+  CHECK(collectives_of_step(false) == far + one);
   const std::vector<Vec3d> waited = terms.domain.atoms().force;
 
   const std::int64_t before = allocations;
@@ -171,17 +181,17 @@ void check_steady_steps(const Communicator& comm) {
   const std::int64_t allocated = allocations - before;
   CHECK(before > 0);
   CHECK(allocated == 0);
-  CHECK(collectives == one);
+  CHECK(collectives == far);
   CHECK(terms.domain.atoms().force == waited);
 }
 
-TEST_CASE("A step has one collective, allocates nothing, and is the same with overlap", "[mpi]") {
+TEST_CASE("A step has few collectives, allocates nothing, and is the same with overlap", "[mpi]") {
   if (world().size() <= 12) {
-    check_steady_steps(world());
+    check_steady_steps(world(), GENERATE(false, true));
   }
 }
 
-TEST_CASE("A step on threads allocates nothing") { check_steady_steps(world()); }
+TEST_CASE("A step on threads allocates nothing") { check_steady_steps(world(), false); }
 
 TEST_CASE("Halos that are under way at once, in place or joined, arrive whole", "[mpi]") {
   const ProcessGrid<3> grid{world()};

@@ -27,7 +27,9 @@ TEST_CASE("A line of ranks exchanges blocks of any size in few messages", "[mpi]
     }
   }
   const std::int64_t before = comm.traffic().messages;
-  exchange.run(ranks, buffer.data());
+  int rounds = 0;
+  exchange.run(ranks, buffer.data(), [&] { ++rounds; });
+  CHECK(rounds == detail::LineExchange::rounds(n));
   CHECK(comm.traffic().messages - before <= (n <= 9 ? 4 : n <= 27 ? 6 : 8));
   int wrong = 0;
   for (int from = 0; from < n; ++from) {

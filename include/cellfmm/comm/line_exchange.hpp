@@ -30,7 +30,7 @@ class LineExchange {
     std::size_t end = size(here, here);
     // Of the blocks that go `way` ranks far, each rank holds one at any time. Where this rank's is
     // follows it in `incoming_`, under the position that it will have come from.
-    for (int stride = 1; stride / 2 < n / 2; stride *= 3) {
+    for (int round = 0, stride = 1; round < rounds(n); ++round, stride *= 3) {
       for (const int direction : {1, -1}) {
         const int hop = direction * stride;
         for (const bool sends : {true, false}) {
@@ -58,9 +58,19 @@ class LineExchange {
   [[nodiscard]] std::size_t outgoing(int to) const { return outgoing_[to]; }
   [[nodiscard]] std::size_t incoming(int from) const { return incoming_[from]; }
 
-  /// Collective over all ranks, each line for itself.
-  template <class T>
-  void run(const ProcessGrid<3>& ranks, T* buffer) const {
+  /// On a line of `n` ranks.
+  static int rounds(int n) {
+    int count = 0;
+    for (int reached = 1; reached < n; reached *= 3) {
+      ++count;
+    }
+    return count;
+  }
+
+  /// Calls `meanwhile()` in each round, while its messages travel. Collective over all ranks, each
+  /// line for itself.
+  template <class T, class Meanwhile>
+  void run(const ProcessGrid<3>& ranks, T* buffer, const Meanwhile& meanwhile) const {
     const Communicator& comm = ranks.comm();
     const int tags = comm.fresh_tags();
     auto copy = copies_.begin();
@@ -79,6 +89,7 @@ class LineExchange {
         comm.post_receive(bytes, ranks.rank_at(peer), tag);
       }
       if (k % 4 == 3) {
+        meanwhile();
         comm.wait();
       }
     }

@@ -33,6 +33,8 @@ struct Worker {
   int index = 0;
   int count = 1;
 
+  [[nodiscard]] constexpr bool is_last() const { return index + 1 == count; }
+
   /// This worker's part of `n` equal items.
   [[nodiscard]] constexpr Range share(std::int64_t n) const {
     return {static_cast<int>(n * index / count), static_cast<int>(n * (index + 1) / count)};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <concepts>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -78,9 +79,23 @@ class FmmTree {
   template <class Holder>
   void add_forces(Holder& holder, Tally* tally = nullptr,
                   Tallied what = Tallied::energy_and_virial) {
+    add_forces(
+        holder, [](Worker /*part*/) {}, tally, what);
+  }
+
+  /// The same, with other work done while a shared top grid's messages travel. It calls
+  /// `meanwhile(Worker part)` for each part in turn, before any far force is added; there is one
+  /// part if the grid is not shared. That work must send nothing, beyond awaiting the halo.
+  template <class Holder, std::invocable<Worker> Meanwhile>
+  void add_forces(Holder& holder, const Meanwhile& meanwhile, Tally* tally = nullptr,
+                  Tallied what = Tallied::energy_and_virial) {
     Particles<Real>& particles = holder.particles();
-    upward(particles);
-    across(particles);
+    top_.interleave(
+        [&] {
+          upward(particles);
+          across(particles);
+        },
+        meanwhile);
     downward(particles);
     evaluate(particles, particles.forces.total(), tally, what);
   }

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstring>
+#include <functional>
 #include <utility>
 #include <vector>
 
@@ -34,6 +35,18 @@ class PencilDft {
 
   /// This rank's, whatever the cuts.
   [[nodiscard]] Range lines() const { return shares(true, 0).last_lines(here_.z); }
+
+  /// How often `forward` or `inverse` waits for messages.
+  [[nodiscard]] int waits() const {
+    int count = 0;
+    for (const int axis : PencilShares::axes) {
+      count += LineExchange::rounds(ranks_.shape()[axis]);
+    }
+    return count;
+  }
+
+  /// Sets what is done before each wait; nothing if it is empty.
+  void set_meanwhile(std::function<void()> meanwhile) { meanwhile_ = std::move(meanwhile); }
 
   void move_cuts(const Decomposition& decomposition) {
     decomposition_ = decomposition;
@@ -160,7 +173,13 @@ class PencilDft {
     for (int position = 0; position < n; ++position) {
       std::memcpy(data + stage.exchange.outgoing(position), pass.sums, sizeof(TopSums));
     }
-    pass.timers.time("multipole exchange", [&] { stage.exchange.run(ranks_, data); });
+    pass.timers.time("multipole exchange", [&] {
+      stage.exchange.run(ranks_, data, [&] {
+        if (meanwhile_) {
+          meanwhile_();
+        }
+      });
+    });
     for (int position = 0; position < n; ++position) {  // The same order on every rank.
       TopSums part;
       std::memcpy(static_cast<void*>(&part), data + stage.exchange.incoming(position), sizeof part);
@@ -291,6 +310,7 @@ class PencilDft {
   int coarsening_;
   WaveLines waves_;
   PlaneDfts<Real> dfts_;
+  std::function<void()> meanwhile_;
   std::array<LineExchange, 8> exchanges_;  ///< Forward, and back.
   std::array<int, 8> planned_columns_{};
   std::array<Buffer, 3> buffers_;  ///< Two take turns, and the last keeps `transformed`.

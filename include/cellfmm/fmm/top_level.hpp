@@ -57,6 +57,29 @@ class TopLevel {
     pencils_ ? lines_->set_strain(strain) : whole_->set_strain(strain);
   }
 
+  /// Runs `passes()`, which has one `gather` and one `apply`, and `work(part)` for each part of
+  /// some other work in turn. If the grid is shared out, a part goes before each wait.
+  template <class Passes, class Work>
+  void interleave(const Passes& passes, const Work& work) {
+    if (!pencils_) {
+      work(Worker{});
+      passes();
+      return;
+    }
+    Worker part{0, 2 * pencils_->waits()};
+    pencils_->set_meanwhile([&part, &work] {
+      work(part);
+      ++part.index;
+    });
+    try {
+      passes();
+    } catch (...) {
+      pencils_->set_meanwhile({});
+      throw;
+    }
+    pencils_->set_meanwhile({});
+  }
+
   /// Takes in the multipoles, which must last, and reduces `rider`. Collective.
   void gather(const CellBox& held, const Real* rows, Rider& rider, Timers& timers) {
     sums_ = {rider};

@@ -30,13 +30,18 @@ class PairForces {
       : PairForces(domain, {domain.topology().force_field, domain.plan().cutoff, options},
                    options.dispersion_correction) {}
 
-  /// Adds to the domain's forces, and this rank's share to `tallies`. Sends nothing.
-  CELLFMM_ENTRY void add_forces(Domain<Real>& domain, PairTallies* tallies = nullptr) {
+  /// Adds to the domain's forces, and this rank's share to `tallies`. Sends nothing. The work can
+  /// be done in parts, with a call for each in turn, and gives the same to the bit.
+  CELLFMM_ENTRY void add_forces(Domain<Real>& domain, PairTallies* tallies = nullptr,
+                                Worker part = {}) {
     Tally* coulomb = tallies != nullptr ? &tallies->coulomb : nullptr;
     Tally* lj = tallies != nullptr ? &tallies->lj : nullptr;
     domain.timers().time("near field", [&] {
-      near_.add_forces(domain.particles(), domain.near_list(), domain.cross_rank(), coulomb);
+      near_.add_forces(domain.particles(), domain.near_list(), domain.cross_rank(), coulomb, part);
     });
+    if (!part.is_last()) {
+      return;
+    }
     lj_.add_forces(domain, lj);
     corrections_.add_forces(domain, coulomb, lj);
     if (lj != nullptr && domain.comm().rank() == 0) {

@@ -39,9 +39,10 @@ class NearField {
 
   /// Adds to `particles.forces`, and this rank's share to `tally`. `near` and `cross_rank` may
   /// change only with a sort. It sends nothing of its own; a halo that is on its way is carried on
-  /// between the interior cells and then completed, with the same result to the bit.
+  /// between the interior cells and then completed, with the same result to the bit. So it is when
+  /// the work is done in `slice`s, with a call for each in turn.
   CELLFMM_ENTRY void add_forces(Particles<Real>& particles, const NearList& near,
-                                CrossRank cross_rank, Tally* tally = nullptr) {
+                                CrossRank cross_rank, Tally* tally = nullptr, Worker slice = {}) {
     if (generation_ != particles.generation) {
       generation_ = particles.generation;
       plan_.update(particles.cells, particles.subcells, near, cross_rank,
@@ -57,8 +58,10 @@ class NearField {
     threads_.resize(thread_count());
     for (Thread& thread : threads_) {
       resize_snugly(thread.packed, Packed::columns * stride);
-      thread.close.clear();
-      thread.tally = {};
+      if (slice.index == 0) {
+        thread.close.clear();
+        thread.tally = {};
+      }
     }
     const bool with_potential =
         tally != nullptr || particles.forces.total().potential != nullptr ||
@@ -74,7 +77,7 @@ class NearField {
           }
           barrier();
         }
-        const std::span<const NearPlan::Job> jobs = plan_.jobs_of(worker, part);
+        const std::span<const NearPlan::Job> jobs = plan_.jobs_of(worker, part, slice);
         const ForceColumns<Real> out = particles.forces.claim(worker, slots_of(jobs));
         for (const NearPlan::Job& job : jobs) {
           if (worker.index == 0 && particles.arrival != nullptr) {
@@ -88,7 +91,7 @@ class NearField {
         }
       }
     });
-    for (std::size_t t = 0; tally != nullptr && t < threads_.size(); ++t) {
+    for (std::size_t t = 0; tally != nullptr && slice.is_last() && t < threads_.size(); ++t) {
       *tally += threads_[t].tally;
     }
   }

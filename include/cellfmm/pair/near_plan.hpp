@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstdint>
@@ -67,10 +68,18 @@ class NearPlan {
   }
 
   [[nodiscard]] std::span<const Job> jobs() const { return jobs_; }
-  [[nodiscard]] std::span<const Job> jobs_of(const Worker& worker, Part part) const {
-    const Stretch& stretch = parts_[static_cast<int>(part)];
-    const Range mine = worker.share_by_cost(std::span{stretch.cost});
-    return jobs().subspan(stretch.first + mine.begin, mine.size());
+
+  /// A thread's jobs are its interior and then its boundary ones. These are those of one part that
+  /// lie in a `slice` of all.
+  [[nodiscard]] std::span<const Job> jobs_of(const Worker& worker, Part part, Worker slice) const {
+    const Range interior = worker.share_by_cost(std::span{parts_[0].cost});
+    const Range boundary = worker.share_by_cost(std::span{parts_[1].cost});
+    const Range sliced = slice.share(interior.size() + boundary.size());
+    const Range mine = part == Part::interior ? interior : boundary;
+    const int before = part == Part::interior ? 0 : interior.size();
+    const int begin = std::clamp(sliced.begin - before, 0, mine.size());
+    const int end = std::clamp(sliced.end - before, 0, mine.size());
+    return jobs().subspan(parts_[static_cast<int>(part)].first + mine.begin + begin, end - begin);
   }
   [[nodiscard]] std::span<const Line> lines_of(const Job& job) const {
     return std::span{lines_}.subspan(job.lines.begin, job.lines.size());
