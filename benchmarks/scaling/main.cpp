@@ -31,7 +31,7 @@
 namespace cellfmm::bench {
 namespace {
 
-constexpr std::array block_names{"drift", "forces", "collect", "kick"};
+constexpr std::array block_names{"drift", "update", "forces", "collect", "kick"};
 
 struct Run {
   Run(const Communicator& comm, Model model, const StepPlan& plan)
@@ -55,39 +55,41 @@ struct Run {
     Meter& meter = Meter::mine();
     const auto counters = [&] {
       const Traffic& t = comm.traffic();
-      return std::array{MPI_Wtime(), 1.0 * t.messages, 1.0 * (t.bytes + meter.gathered_bytes),
-                        1.0 * t.collectives, 1.0 * meter.allocations};
+      return std::array{MPI_Wtime(), 1.0 * t.messages, 1.0 * t.bytes, 1.0 * t.collectives,
+                        1.0 * meter.allocations};
     };
     const std::array before = counters();
+    // The number of messages in a sort varies, so it needs a block of its own.
     int block = 0;
-    const auto time = [&](const auto& work) {
-      compute[block] = meter.time(2 * block + (sorts ? 1 : 0), work);
-      ++block;
+    const auto begin = [&] { meter.begin(2 * block + (sorts ? 1 : 0)); };
+    const auto next = [&] {
+      compute[block++] = meter.end();
+      begin();
     };
-    time([&] {
-      kick(atoms, dt / 2);
-      constraints.drift(atoms, dt);
-    });
-    time([&] {
-      if (sorts) {
-        domain.request_sort();
-      }
-      require(sorts == domain.sort_due(), "a sort fell due by itself: take fewer steps");
+    begin();
+    kick(atoms, dt / 2);
+    constraints.drift(atoms, dt);
+    next();
+    if (sorts) {
+      domain.request_sort();
+    }
+    require(sorts == domain.sort_due(), "a sort fell due by itself: take fewer steps");
+    domain.update([&] {
+      next();
       if (overlaps) {
-        domain.update([&] {
-          fmm.add_forces(domain, [&](Worker part) { pairs.add_forces(domain, nullptr, part); });
-        });
+        fmm.add_forces(domain, [&](Worker part) { pairs.add_forces(domain, nullptr, part); });
       } else {
-        domain.update();
+        domain.particles().await_halo();
         pairs.add_forces(domain);
         fmm.add_forces(domain);
       }
     });
-    time([&] { domain.collect_forces(); });
-    time([&] {
-      kick(atoms, dt / 2);
-      constraints.project_velocities(atoms);
-    });
+    next();
+    domain.collect_forces();
+    next();
+    kick(atoms, dt / 2);
+    constraints.project_velocities(atoms);
+    compute[block] = meter.end();
     used = counters();
     for (std::size_t k = 0; k < used.size(); ++k) {
       used[k] -= before[k];

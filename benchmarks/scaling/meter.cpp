@@ -9,7 +9,6 @@
 #include <cstdlib>
 #include <ctime>
 #include <new>
-#include <numeric>
 #include <utility>
 
 namespace cellfmm::bench {
@@ -41,7 +40,7 @@ void* allocate(std::size_t size, std::size_t alignment) {
   return counted(memory, 1);
 }
 
-enum Call { send, receive, wait, test, reduce, gather, whole_block };
+enum Call { send, receive, wait, test, reduce, whole_block };
 
 template <class Function, class... Arguments>
 int metered(Call call, Function function, Arguments... arguments) {
@@ -130,17 +129,6 @@ int MPI_Testall(int count, MPI_Request* requests, int* done, MPI_Status* statuse
 int MPI_Allreduce(const void* from, void* to, int count, MPI_Datatype type, MPI_Op operation,
                   MPI_Comm comm) {
   return metered(Call::reduce, PMPI_Allreduce, from, to, count, type, operation, comm);
-}
-
-int MPI_Allgatherv(const void* from, int count, MPI_Datatype from_type, void* to, const int* counts,
-                   const int* starts, MPI_Datatype type, MPI_Comm comm) {
-  int rank = 0;
-  int ranks = 0;
-  PMPI_Comm_rank(comm, &rank);
-  PMPI_Comm_size(comm, &ranks);
-  Meter::mine().gathered_bytes += std::reduce(counts, counts + ranks) - counts[rank];
-  return metered(Call::gather, PMPI_Allgatherv, from, count, from_type, to, counts, starts, type,
-                 comm);
 }
 
 void* __real_calloc(std::size_t count, std::size_t size);

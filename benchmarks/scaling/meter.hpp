@@ -17,13 +17,10 @@ class Meter {
   /// This rank's.
   static Meter& mine();
 
-  /// Runs `work()`, which does the same whenever `block` is the same. Returns the seconds charged.
-  template <class Work>
-  double time(int block, const Work& work) {
-    begin(block);
-    work();
-    return end();
-  }
+  /// Starts on work that is the same whenever `block` is.
+  void begin(int block);
+  /// Returns the seconds charged since.
+  double end();
 
   /// The MPI wrappers call these. `posts` marks the calls that come in the same order every time.
   void pause(int call, bool posts);
@@ -31,11 +28,8 @@ class Meter {
 
   std::int64_t heap_bytes = 0;
   std::int64_t allocations = 0;
-  std::int64_t gathered_bytes = 0;  ///< Received by all-gathers.
 
  private:
-  void begin(int block);
-  double end();
   double least(int call, double seconds);
 
   int block_ = -1;
