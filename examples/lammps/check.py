@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Checks cellfmm-lammps against LAMMPS's own Ewald sum, and times it beside PPPM.
 
-  ./dev lammps --peptide LAMMPS_SOURCE/examples/peptide
-  ./dev lammps water --accuracy 1e-5
+./dev lammps --peptide LAMMPS_SOURCE/examples/peptide
+./dev lammps water --accuracy 1e-5
 """
 
 import argparse
