@@ -15,13 +15,15 @@ mkdir -p cd ram/{dev,proc,sys}
 cp "$program" ram/program
 cp "$root/bin/busybox" ram
 ldd "$program" | grep -o '/[^ ]*' | xargs cp --parents -t ram
+# Bochs 2.7 misreports the size of what XSAVEC saves, so neither glibc nor Linux may use it.
 cat >ram/init <<TEXT
 #!/busybox sh
 /busybox mount -t proc none /proc
 /busybox mount -t sysfs none /sys
 /busybox mount -t devtmpfs none /dev
 /busybox mkdir /dev/shm
-UCX_TLS=self OMP_NUM_THREADS=2 OMP_WAIT_POLICY=passive /program ${*@Q}
+export GLIBC_TUNABLES=glibc.cpu.hwcaps=-XSAVEC UCX_TLS=self OMP_NUM_THREADS=2 OMP_WAIT_POLICY=passive
+/program ${*@Q}
 echo "exit status \$?."
 /busybox sleep 1
 /busybox poweroff -f
@@ -31,7 +33,6 @@ chmod +x ram/init
 
 cp "$root"/boot/vmlinuz-* cd/linux
 cp "$root"/usr/lib/{ISOLINUX/isolinux.bin,syslinux/modules/bios/ldlinux.c32} cd
-# Bochs 2.7 misreports the size of the compacted register state, and Linux would turn AVX off.
 echo "default linux initrd=initrd console=ttyS0,115200 quiet mitigations=off panic=-1" \
   "cryptomgr.notests clearcpuid=xsaves,xsavec,fsrm" >cd/isolinux.cfg
 genisoimage -quiet -o cd.iso -b isolinux.bin -no-emul-boot -boot-load-size 4 -boot-info-table cd
