@@ -31,7 +31,7 @@
 namespace cellfmm::bench {
 namespace {
 
-constexpr std::array block_names{"drift", "update", "forces", "collect", "kick"};
+constexpr std::array block_names{"drift", "sort", "forces", "collect", "kick"};
 
 struct Run {
   Run(const Communicator& comm, Model model, const StepPlan& plan)
@@ -59,7 +59,8 @@ struct Run {
                         1.0 * meter.allocations};
     };
     const std::array before = counters();
-    // The number of messages in a sort varies, so it needs a block of its own.
+    // The meter knows a stretch by the messages before it in its block. Their number varies in a
+    // sort, which therefore has a block of its own, up to a complete halo.
     int block = 0;
     const auto begin = [&] { meter.begin(2 * block + (sorts ? 1 : 0)); };
     const auto next = [&] {
@@ -72,14 +73,20 @@ struct Run {
     next();
     if (sorts) {
       domain.request_sort();
+    } else {
+      next();
     }
     require(sorts == domain.sort_due(), "a sort fell due by itself: take fewer steps");
     domain.update([&] {
-      next();
+      if (sorts || !overlaps) {
+        domain.particles().await_halo();
+      }
+      if (sorts) {
+        next();
+      }
       if (overlaps) {
         fmm.add_forces(domain, [&](Worker part) { pairs.add_forces(domain, nullptr, part); });
       } else {
-        domain.particles().await_halo();
         pairs.add_forces(domain);
         fmm.add_forces(domain);
       }
