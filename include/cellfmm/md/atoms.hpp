@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "cellfmm/core/vec.hpp"
@@ -35,4 +36,20 @@ struct Atoms {
   }
 };
 
+namespace detail {
+
+/// Tells an object that keeps lists of indices into one `Atoms` when they are out of date.
+class AtomsWatch {
+ public:
+  /// Whether the atoms are others, or in another order, than at the last call.
+  bool changed(const Atoms& atoms) {
+    const std::pair now{atoms.generation, atoms.size()};
+    return std::exchange(seen_, now) != now;
+  }
+
+ private:
+  std::pair<std::int64_t, int> seen_{-1, 0};
+};
+
+}  // namespace detail
 }  // namespace cellfmm

@@ -80,16 +80,14 @@ class Constraints {
   };
 
   void list_groups(const Atoms& atoms) {
-    if (generation_ == atoms.generation && size_ == atoms.size()) {
+    if (!watch_.changed(atoms)) {
       return;
     }
-    generation_ = atoms.generation;
-    size_ = atoms.size();
     free_atoms_.clear();
     for (Type& type : types_) {
       type.leaders.clear();
     }
-    for (int i = 0; i < size_;) {
+    for (int i = 0; i < atoms.size();) {
       if (const int type = type_of_kind_[atoms.kind[i]]; type < 0) {
         if (atoms.inverse_mass[i] > 0) {
           free_atoms_.push_back(i);
@@ -197,8 +195,7 @@ class Constraints {
   std::vector<int> type_of_kind_;
   std::vector<int> free_atoms_;
   std::vector<Mat3> virials_;  // By thread.
-  std::int64_t generation_ = -1;
-  int size_ = 0;
+  detail::AtomsWatch watch_;
 };
 
 }  // namespace cellfmm::inline CELLFMM_ISA

@@ -80,13 +80,11 @@ class PositionRestraints {
   };
 
   void list_atoms(const Atoms& atoms) {
-    if (generation_ == atoms.generation && size_ == atoms.size()) {
+    if (!watch_.changed(atoms)) {
       return;
     }
-    generation_ = atoms.generation;
-    size_ = atoms.size();
     held_.clear();
-    for (int i = 0; i < size_; ++i) {
+    for (int i = 0; i < atoms.size(); ++i) {
       const std::int64_t id = atoms.id[i] % tile_size_;
       if (id > ids_.back()) {
         continue;
@@ -104,8 +102,7 @@ class PositionRestraints {
   Int3 replicate_{1, 1, 1};
 
   std::vector<Held> held_;
-  std::int64_t generation_ = -1;
-  int size_ = 0;
+  detail::AtomsWatch watch_;
 };
 
 }  // namespace cellfmm
