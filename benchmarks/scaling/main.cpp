@@ -4,7 +4,7 @@
 //   atoms=N  in the whole cube              shape=cube|slab|droplet  what is kept of it
 //   cells=X,Y,Z  depth=N  order=P  ranks=X,Y,Z  cross=returned|recomputed  (tuned)
 //   share=0|1    whether the ranks share out the top grid (tuned)
-//   overlap=0|1  (1)    balance=0|1  (1)    steps=N  without a sort (10)   sorts=N  with one (4)
+//   overlap=0|1  (1)    balance=0|1  (1)    steps=N  without a sort (10)   sorts=N  with one (8)
 //   check=1      also compares the first forces with one rank's
 //   model=RANKS  simulates nothing, and gives the tuner's layout and its modelled cost
 
@@ -196,7 +196,7 @@ std::string simulate(const Communicator& comm, Arguments& arguments) {
   const bool balances = arguments.take("balance", true);
   const bool checks = arguments.take("check", false);
   const int steps = arguments.take("steps", 10);
-  const int sorts = arguments.take("sorts", 4);
+  const int sorts = arguments.take("sorts", 8);
   const std::optional<int> model_ranks = arguments.take<int>("model");
   arguments.require_all_taken();
   if (model_ranks) {

@@ -7,18 +7,13 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
-#include <ctime>
 #include <new>
 #include <utility>
 
+#include "cellfmm/core/timers.hpp"
+
 namespace cellfmm::bench {
 namespace {
-
-double cpu_seconds() {
-  timespec now{};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-  return static_cast<double>(now.tv_sec) + 1e-9 * static_cast<double>(now.tv_nsec);
-}
 
 /// Off while a meter allocates for itself, and before and after the simulation.
 bool counting = false;
@@ -76,7 +71,7 @@ void Meter::begin(int block) {
 
 void Meter::pause(int call, bool posts) {
   if (block_ >= 0) {
-    const double seconds = cpu_seconds() - since_;
+    const double seconds = wall_time() - since_;
     const double charge = least(call, seconds);
     measured_ += seconds;
     charged_ += charge;
@@ -90,12 +85,12 @@ void Meter::pause(int call, bool posts) {
   }
 }
 
-void Meter::resume() { since_ = block_ >= 0 ? cpu_seconds() : 0; }
+void Meter::resume() { since_ = block_ >= 0 ? wall_time() : 0; }
 
 // How often a rank polls varies, so the last stretch makes up the block's own least time.
 double Meter::end() {
   posts_ = 0;
-  const double total = std::max(least(whole_block, measured_ + cpu_seconds() - since_), charged_);
+  const double total = std::max(least(whole_block, measured_ + wall_time() - since_), charged_);
   block_ = -1;
   smpi_execute(total - charged_);
   return total;

@@ -9,9 +9,9 @@ namespace cellfmm::bench {
 /// What one simulated rank has allocated, and how long it computes.
 ///
 /// All ranks share one thread, whose speed varies with what else the machine does, and a step is as
-/// slow as its slowest rank. So the simulator's own timing is off. The meter measures the thread's
-/// CPU time between MPI calls, and charges each stretch the least that it has yet taken on this
-/// rank.
+/// slow as its slowest rank. So the simulator's own timing is off. The meter measures the time
+/// between MPI calls, and charges each stretch the least that it has yet taken on this rank. It
+/// reads the wall clock, since asking for CPU time takes longer than many of the stretches.
 class Meter {
  public:
   /// This rank's.
