@@ -186,9 +186,8 @@ class PairFixes {
       ++starts[p.low - first];
     }
     std::partial_sum(starts.begin(), starts.end(), starts.begin());
-    for (auto p = pairs_.rbegin(); p != pairs_.rend(); ++p) {
-      sorted[--starts[p->low - first]] = *p;
-    }
+    std::for_each(pairs_.rbegin(), pairs_.rend(),
+                  [&](const Pair& p) { sorted[--starts[p.low - first]] = p; });
     pairs_.clear();
     for (int point = 0; point < intake.size(); ++point) {
       if (starts[point + 1] - starts[point] > 1) {
