@@ -14,11 +14,11 @@ set(CELLFMM_TEST_ENVIRONMENT
   OMPI_ALLOW_RUN_AS_ROOT=1
   OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1)
 
-# cellfmm_add_test(NAME TARGET [RANKS n] [ARGS ...] [ENVIRONMENT ...] [LABELS ...])
+# cellfmm_add_test(NAME TARGET [RANKS n] [ARGS ...] [ENVIRONMENT ...] [LABELS ...] [ONLY_IN config])
 #
 # Runs TARGET under mpiexec with one thread a rank or, without RANKS, as one process of two threads.
 function(cellfmm_add_test name target)
-  cmake_parse_arguments(PARSE_ARGV 2 test "" "RANKS" "ARGS;ENVIRONMENT;LABELS")
+  cmake_parse_arguments(PARSE_ARGV 2 test "" "RANKS;ONLY_IN" "ARGS;ENVIRONMENT;LABELS")
   if(test_RANKS)
     set(launcher "${MPIEXEC_EXECUTABLE}" ${MPIEXEC_NUMPROC_FLAG} ${test_RANKS} ${MPIEXEC_PREFLAGS})
     set(threads 1)
@@ -28,7 +28,8 @@ function(cellfmm_add_test name target)
     set(test_RANKS 1)
     set(threads 2)
   endif()
-  add_test(NAME ${name} COMMAND ${launcher} ${CMAKE_CROSSCOMPILING_EMULATOR}
+  list(TRANSFORM test_ONLY_IN PREPEND "CONFIGURATIONS;")
+  add_test(NAME ${name} ${test_ONLY_IN} COMMAND ${launcher} ${CMAKE_CROSSCOMPILING_EMULATOR}
     $<TARGET_FILE:${target}> ${test_ARGS})
   set_tests_properties(${name} PROPERTIES
     LABELS "${test_LABELS}" PROCESSORS ${test_RANKS} TIMEOUT ${CELLFMM_TEST_TIMEOUT})
