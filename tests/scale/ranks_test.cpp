@@ -251,3 +251,7 @@ TEST_CASE("Halos that are under way at once, in place or joined, arrive whole", 
 [[gnu::noinline]] void operator delete(void* memory, std::align_val_t /*boundary*/) noexcept {
   std::free(memory);
 }
+[[gnu::noinline]] void operator delete(void* memory, std::size_t /*size*/,
+                                       std::align_val_t /*boundary*/) noexcept {
+  std::free(memory);
+}
