@@ -155,7 +155,11 @@ double strained_energy(Grid grid, const std::vector<Charge>& charges, const Mat3
 }
 
 TEST_CASE("the top grid's virial matches finite strain in every boundary") {
-  const Grid grid = Grid::skewed({3, 2, 4}, periodicity(GENERATE(range(0, 8))));
+  // The lattice sums of rectangular cells are made from mirror images, unlike those once strained.
+  const Periodicity periodic = periodicity(GENERATE(range(0, 8)));
+  const Grid grid = GENERATE(false, true)
+                        ? Grid{Mat3::diagonal({1, -1.1, 0.9}), {3, 2, 4}, periodic}
+                        : Grid::skewed({3, 2, 4}, periodic);
   INFO(grid.name());
   const auto charges = random_charges(grid);
   const auto virial = [&]<class Real>(Real /*type*/, int order) {

@@ -117,7 +117,7 @@ TEST_CASE("A top grid that ranks share out gives what one rank does", "[mpi]") {
     }
     const std::vector<Real> own = rows_of(held, grid, multipoles);
     Rider rider{1, 1.0 * comm.rank()};
-    top.gather(held, own.data(), rider, timers);
+    top.gather(held, own.data(), rider, timers, {});
     CHECK(rider.sum == comm.size());
     CHECK(rider.max == comm.size() - 1);
     CHECK(std::abs(top.sums().charge - charge) < 1e-12);
@@ -125,7 +125,7 @@ TEST_CASE("A top grid that ranks share out gives what one rank does", "[mpi]") {
       const std::vector<Real>& all = kept == order ? expected : shorter;
       const std::vector<Real> wanted = rows_of(held, grid, all);
       std::vector locals(wanted.size(), std::numeric_limits<Real>::quiet_NaN());
-      top.apply(kept, held, locals.data(), timers);
+      top.apply(kept, held, locals.data(), timers, {});
       const double limit = 1e-12 * (1 + std::ranges::max(all));
       CHECK(std::ranges::equal(locals, wanted,
                                [&](Real a, Real b) { return std::abs(a - b) < limit; }));

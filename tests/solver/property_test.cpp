@@ -122,6 +122,42 @@ TEST_CASE("many charges meet the tolerance, spread evenly or clumped in corners"
   }
 }
 
+TEST_CASE("a crystal with an ion at the origin needs no higher order than one moved off it",
+          "[mpi]") {
+  constexpr double tolerance = 1e-6;
+  const auto rock_salt = [](double offset) {
+    Charges charges{Box::periodic({10, 10, 10})};
+    CellBox{{0, 0, 0}, {10, 10, 10}}.for_each([&](const Int3& site) {
+      charges.add(vec_cast<double>(site) + Vec3d{offset, offset, offset},
+                  parity(site.x + site.y + site.z));
+    });
+    return charges;
+  };
+  const Answer at_origin = solve_all(rock_salt(0), {.tolerance = tolerance});
+  const Answer moved = solve_all(rock_salt(0.5), {.tolerance = tolerance});
+  CHECK(at_origin.report.layout == moved.report.layout);
+  CHECK(at_origin.energy == Approx(-500 * 1.747564594633).epsilon(tolerance));
+  CHECK(reference::rms(at_origin.forces) < 0.1 * tolerance);
+}
+
+TEST_CASE("a box that drifts in shape keeps its cells and its accuracy", "[mpi]") {
+  constexpr double tolerance = 1e-7;
+  Charges charges = liquid(Box::periodic({2, 2, 2}), 200, 4);
+  CoulombSolver solver{world(), charges.box, {.tolerance = tolerance}};
+  const Int3 cells = solve_all(solver, charges).report.layout.cells;
+  for (const Mat3& strain :
+       {Mat3::diagonal({1e-3, -1e-3, 0}), outer(Vec3d{0, 1e-3, 0}, Vec3d{1, 0, 0})}) {
+    charges.box.vectors += charges.box.vectors * strain;
+    for (Vec3d& position : charges.positions) {
+      position += position * strain;
+    }
+    solver.set_box(charges.box);
+    const Answer answer = solve_all(solver, charges);
+    CHECK(answer.report.layout.cells == cells);
+    check_answer(charges, answer, exact(charges, {.accuracy = 1e-11}), tolerance);
+  }
+}
+
 TEST_CASE("the virial matches finite strain in all six components") {
   Box slab = skewed_box;
   slab.is_periodic[1] = false;

@@ -53,6 +53,12 @@ class CellGrid {
   /// A cell's edges in units of the scale: all that the operators of a tree depend on.
   [[nodiscard]] Mat3 unit_cell() const { return edges_ * (1 / scale_); }
 
+  [[nodiscard]] CellGrid moved_by(const Vec3d& shift) const {
+    CellGrid moved = *this;
+    moved.origin_ += shift;
+    return moved;
+  }
+
   /// Also of a cell outside the grid.
   [[nodiscard]] Vec3d centre(const Int3& cell) const { return centre_of(vec_cast<double>(cell)); }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <complex>
 #include <cstdlib>
 #include <span>
@@ -26,6 +27,9 @@ namespace cellfmm {
 template <class Real>
 inline constexpr int max_order = std::is_same_v<Real, float> ? 16 : 32;
 
+/// The highest degree of I that M2L and its derivatives need.
+inline constexpr int most_degree = 2 * max_order<double> + 1;
+
 constexpr int coefficient_count(int order) { return (order + 1) * (order + 1); }
 
 /// The distance between the rows of an array of expansions.
@@ -42,6 +46,13 @@ constexpr int imag_index(int n, int m) { return n * n + 2 * m; }
 
 /// (-1)^n
 constexpr int parity(int n) { return n % 2 == 0 ? 1 : -1; }
+
+/// What a reflection does to the i-th stored number of degree n. `s` has 1 or -1 for each axis.
+constexpr int reflection_sign(const Int3& s, int n, int i) {
+  const int m = (i + 1) / 2;
+  return (m % 2 == 0 ? 1 : s.x) * ((n + m) % 2 == 0 ? 1 : s.z) *
+         (i > 0 && i % 2 == 0 ? s.x * s.y : 1);
+}
 
 /// X_n^m for any m, and zero where |m| > n.
 inline std::complex<double> coefficient(std::span<const double> x, int n, int m) {
@@ -72,21 +83,39 @@ inline void regular_harmonics(const Vec3d& r, int order, std::span<double> out) 
   }
 }
 
-/// Overwrites `out` with I(r) up to degree `order`.
-inline void irregular_harmonics(const Vec3d& r, int order, std::span<double> out) {
+/// Overwrites degrees `first` to `order` of `out` with I(r). `order` is at most `most_degree`.
+inline void irregular_harmonics(const Vec3d& r, int order, std::span<double> out, int first = 0) {
   const double inverse_r2 = 1 / norm2(r);
-  std::complex<double> diagonal = std::sqrt(inverse_r2);
-  for (int m = 0; m <= order; ++m) {
-    double previous = 0;
-    double current = 1;
-    for (int n = m; n <= order; ++n) {
-      out[imag_index(n, m)] = current * diagonal.imag();  // Overwritten next where m is 0.
-      out[real_index(n, m)] = current * diagonal.real();
-      const double next = ((2 * n + 1) * r.z * current - (n * n - m * m) * previous) * inverse_r2;
-      previous = current;
-      current = next;
+  // By m: I_m^m, and over it I_n^m and I_(n-1)^m. The m do not wait for each other.
+  std::array<double, most_degree + 1> re;
+  std::array<double, most_degree + 1> im;
+  std::array<double, most_degree + 1> current;
+  std::array<double, most_degree + 1> previous;
+  re[0] = std::sqrt(inverse_r2);
+  im[0] = 0;
+  for (int m = 0; m < order; ++m) {
+    const double factor = -(2 * m + 1) * inverse_r2;
+    re[m + 1] = re[m] * (r.x * factor) - im[m] * (r.y * factor);
+    im[m + 1] = re[m] * (r.y * factor) + im[m] * (r.x * factor);
+  }
+  for (int n = 0; n <= order; ++n) {
+    current[n] = 1;
+    previous[n] = 0;
+    if (n >= first) {
+      double* degree = &out[n * n];
+      degree[0] = current[0] * re[0];
+      for (int m = 1; m <= n; ++m) {
+        degree[2 * m - 1] = current[m] * re[m];
+        degree[2 * m] = current[m] * im[m];
+      }
     }
-    diagonal *= std::complex<double>{r.x, r.y} * (-(2 * m + 1) * inverse_r2);
+    const double along = (2 * n + 1) * r.z;
+#pragma omp simd
+    for (int m = 0; m <= n; ++m) {
+      const double next = (along * current[m] - (n * n - m * m) * previous[m]) * inverse_r2;
+      previous[m] = current[m];
+      current[m] = next;
+    }
   }
 }
 

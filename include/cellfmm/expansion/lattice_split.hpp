@@ -54,6 +54,9 @@ class LatticeSplit {
     return static_cast<int>(std::ranges::count(periodic_, false));
   }
 
+  /// Whether a reflection along any axis takes each term to another, as it does the near list.
+  [[nodiscard]] bool has_mirrors() const { return is_rectangular(cell_); }
+
   /// The distance to the nearest far cell.
   [[nodiscard]] double nearest() const { return nearest_; }
 

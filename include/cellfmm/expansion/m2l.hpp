@@ -45,10 +45,8 @@ class M2l {
     for (int e = 0; e < geometry_.elements(); ++e) {
       const Int3 s = geometry_.signs(e);
       for (int n = 0; n <= order; ++n) {
-        for (int m = 0; m <= n; ++m) {
-          const int sign = (m % 2 == 0 ? 1 : s.x) * ((n + m) % 2 == 0 ? 1 : s.z);
-          signs_[e * stride_ + imag_index(n, m)] = static_cast<Real>(sign * s.x * s.y);
-          signs_[e * stride_ + real_index(n, m)] = static_cast<Real>(sign);
+        for (int i = 0; i <= 2 * n; ++i) {
+          signs_[e * stride_ + n * n + i] = static_cast<Real>(reflection_sign(s, n, i));
         }
       }
     }

@@ -6,7 +6,9 @@
 #include <type_traits>
 
 #include "cellfmm/cells/decomposition.hpp"
+#include "cellfmm/comm/line_exchange.hpp"
 #include "cellfmm/fmm/layout.hpp"
+#include "cellfmm/fmm/pencil_shares.hpp"
 #include "cellfmm/fmm/top_cost.hpp"
 
 namespace cellfmm::inline CELLFMM_ISA {
@@ -144,9 +146,9 @@ struct CostModel {
   [[nodiscard]] double transposes(const Int3& top, const Int3& ranks, double row) const {
     double numbers = static_cast<double>(product(largest_block(top, ranks))) * row;
     double cost = 2 * numbers * copied;
-    for (const int axis : {0, 1, 0, 2}) {
+    for (const int axis : detail::PencilShares::axes) {
       const double part = numbers / std::min(ranks[axis], 3);  // In one message.
-      for (int far = 1; far / 2 < ranks[axis] / 2; far *= 3) {
+      for (int k = 0, far = 1; k < detail::LineExchange::rounds(ranks[axis]); ++k, far *= 3) {
         cost += 2 * latency + part * (far * sent + 2 * copied);  // All wait for the slowest.
       }
       numbers *= periodic[axis] ? 1 : 1.6;  // Padding, on the way.

@@ -34,13 +34,17 @@ class ErrorModel {
       double b_power = b * b * b;
       double r_power = 1 / r;
       for (int k = 0; k <= degrees + 1; ++k) {
-        inner[k] += b_power / (2 * k + 3) * (4 * std::numbers::pi / rays);
-        outer[k] += r_power / (2 * k + 1) * (4 * std::numbers::pi / rays);
+        inner[k] += b_power;
+        outer[k] += r_power;
         b_power *= (b + overhang) * (b + overhang);
-        r_power /= r * r;
+        r_power *= 1 / (r * r);
       }
       farthest = std::max(farthest, b + overhang);
       nearest = std::min(nearest, r);
+    }
+    for (int k = 0; k <= degrees + 1; ++k) {
+      inner[k] *= 4 * std::numbers::pi / rays / (2 * k + 3);
+      outer[k] *= 4 * std::numbers::pi / rays / (2 * k + 1);
     }
     convergence_ = farthest / nearest;
     moments_ = inner;

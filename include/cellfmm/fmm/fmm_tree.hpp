@@ -79,8 +79,7 @@ class FmmTree {
   template <class Holder>
   void add_forces(Holder& holder, Tally* tally = nullptr,
                   Tallied what = Tallied::energy_and_virial) {
-    add_forces(
-        holder, [](Worker /*part*/) {}, tally, what);
+    all_passes(holder.particles(), {}, tally, what);
   }
 
   /// The same, with other work done while a shared top grid's messages travel. It calls
@@ -89,20 +88,20 @@ class FmmTree {
   template <class Holder, std::invocable<Worker> Meanwhile>
   void add_forces(Holder& holder, const Meanwhile& meanwhile, Tally* tally = nullptr,
                   Tallied what = Tallied::energy_and_virial) {
-    Particles<Real>& particles = holder.particles();
-    top_.interleave(
-        [&] {
-          upward(particles);
-          across(particles);
-        },
-        meanwhile);
-    downward(particles);
-    evaluate(particles, particles.forces.total(), tally, what);
+    Worker part{0, top_.waits()};
+    if (part.count == 0) {
+      meanwhile(Worker{});
+    }
+    const auto next_part = [&part, &meanwhile] {
+      meanwhile(part);
+      ++part.index;
+    };
+    all_passes(holder.particles(), next_part, tally, what);
   }
 
   /// P2M, then M2M with a halo exchange on each level, then the collective that spreads the top
   /// multipoles and reduces the particles' rider. Collective.
-  CELLFMM_ENTRY void upward(Particles<Real>& particles) {
+  CELLFMM_ENTRY void upward(Particles<Real>& particles, const detail::Meanwhile& meanwhile = {}) {
     prepare(particles);
     Timers& timers = particles.timers;
     const auto p2m = [&](std::span<const Leaf> leaves) {
@@ -131,16 +130,17 @@ class FmmTree {
     }
     Rider unused;
     Rider& rider = std::exchange(particles.rider_waits, false) ? particles.rider : unused;
-    top_.gather(plan_.top_cells(), multipoles_.data(), rider, timers);
+    top_.gather(plan_.top_cells(), multipoles_.data(), rider, timers, meanwhile);
   }
 
   /// M2L on the top grid. It and the passes after it keep `dropped` degrees fewer than the layout's
   /// order, and can be run again from here, which shows the error. Collective only if the layout
   /// shares the top grid out.
-  CELLFMM_ENTRY void across(Particles<Real>& particles, int dropped = 0) {
+  CELLFMM_ENTRY void across(Particles<Real>& particles, int dropped = 0,
+                            const detail::Meanwhile& meanwhile = {}) {
     order_ = std::max(layout_.order - dropped, 0);
     particles.timers.time("top grid", [&] {
-      top_.apply(order_, plan_.top_cells(), locals_.data(), particles.timers);
+      top_.apply(order_, plan_.top_cells(), locals_.data(), particles.timers, meanwhile);
     });
   }
 
@@ -244,6 +244,14 @@ class FmmTree {
     layout.validate(max_order<Real>);
     require(grid.shape() == layout.cells, "the grid does not have the layout's cells");
     return layout;
+  }
+
+  void all_passes(Particles<Real>& particles, const detail::Meanwhile& meanwhile, Tally* tally,
+                  Tallied what) {
+    upward(particles, meanwhile);
+    across(particles, 0, meanwhile);
+    downward(particles);
+    evaluate(particles, particles.forces.total(), tally, what);
   }
 
   /// Only the plans depend on the cuts; the operators stay.

@@ -16,6 +16,9 @@
 
 namespace cellfmm::detail::inline CELLFMM_ISA {
 
+/// Work that is done before each wait for messages; none if it is empty.
+using Meanwhile = std::function<void()>;
+
 /// `GridDft` for a grid that is spread over the ranks: between their blocks of cells and their
 /// shares of the `WaveLines`. No rank holds more than its share at any stage.
 ///
@@ -45,9 +48,6 @@ class PencilDft {
     return count;
   }
 
-  /// Sets what is done before each wait; nothing if it is empty.
-  void set_meanwhile(std::function<void()> meanwhile) { meanwhile_ = std::move(meanwhile); }
-
   void move_cuts(const Decomposition& decomposition) {
     decomposition_ = decomposition;
     planned_columns_ = {};
@@ -56,8 +56,8 @@ class PencilDft {
   /// Transforms the cells that this rank leads, from the rows of `held`, and joins all ranks'
   /// `sums`. The result lasts until the next call. Collective.
   void forward(const CellBox& held, simd::MatrixView<const Real> rows, int columns, TopSums& sums,
-               Timers& timers) {
-    const Pass pass{shares(true, columns), &sums, timers};
+               Timers& timers, const Meanwhile& meanwhile) {
+    const Pass pass{shares(true, columns), &sums, timers, meanwhile};
     const Stage x = lay_out(pass, 0, buffers_[0]);
     for_slices(x, held, [&](Real* slice, int row, int first, int count) {
       copy(rows.row(row) + first, count, slice);
@@ -87,8 +87,8 @@ class PencilDft {
   /// cells that cover its block. Their padding becomes zero. Collective.
   template <class Fill>
   void inverse(const CellBox& held, simd::MatrixView<Real> rows, int columns, Timers& timers,
-               const Fill& fill) {
-    const Pass pass{shares(false, columns), nullptr, timers};
+               const Meanwhile& meanwhile, const Fill& fill) {
+    const Pass pass{shares(false, columns), nullptr, timers, meanwhile};
     const Stage z = lay_out(pass, 3, buffers_[1]);
     place_rows_along_z(z, cell_rows_);
     fill(cell_rows_.view(z.data, columns));
@@ -121,6 +121,7 @@ class PencilDft {
     PencilShares shares;
     TopSums* sums;
     Timers& timers;
+    const Meanwhile& meanwhile;
   };
 
   /// An exchange. On one side of it a rank is nearer to the cells, and on the other to the waves.
@@ -175,8 +176,8 @@ class PencilDft {
     }
     pass.timers.time("multipole exchange", [&] {
       stage.exchange.run(ranks_, data, [&] {
-        if (meanwhile_) {
-          meanwhile_();
+        if (pass.meanwhile) {
+          pass.meanwhile();
         }
       });
     });
@@ -310,7 +311,6 @@ class PencilDft {
   int coarsening_;
   WaveLines waves_;
   PlaneDfts<Real> dfts_;
-  std::function<void()> meanwhile_;
   std::array<LineExchange, 8> exchanges_;  ///< Forward, and back.
   std::array<int, 8> planned_columns_{};
   std::array<Buffer, 3> buffers_;  ///< Two take turns, and the last keeps `transformed`.

@@ -57,38 +57,19 @@ class TopLevel {
     pencils_ ? lines_->set_strain(strain) : whole_->set_strain(strain);
   }
 
-  /// Runs `passes()`, which has one `gather` and one `apply`, and `work(part)` for each part of
-  /// some other work in turn. If the grid is shared out, a part goes before each wait.
-  template <class Passes, class Work>
-  void interleave(const Passes& passes, const Work& work) {
-    if (!pencils_) {
-      work(Worker{});
-      passes();
-      return;
-    }
-    Worker part{0, 2 * pencils_->waits()};
-    pencils_->set_meanwhile([&part, &work] {
-      work(part);
-      ++part.index;
-    });
-    try {
-      passes();
-    } catch (...) {
-      pencils_->set_meanwhile({});
-      throw;
-    }
-    pencils_->set_meanwhile({});
-  }
+  /// How often one `gather` and one `apply` call their `meanwhile` in all.
+  [[nodiscard]] int waits() const { return pencils_ ? 2 * pencils_->waits() : 0; }
 
   /// Takes in the multipoles, which must last, and reduces `rider`. Collective.
-  void gather(const CellBox& held, const Real* rows, Rider& rider, Timers& timers) {
+  void gather(const CellBox& held, const Real* rows, Rider& rider, Timers& timers,
+              const Meanwhile& meanwhile) {
     sums_ = {rider};
     if (pencils_) {
       ranks_.comm().count_collective();
       timers.time("top grid", [&] {
         led_.for_each([&](const Int3& c) { sums_.add(rows + held.index(c) * stride_); });
         pencils_->forward(held, {rows, stride_}, TopLines<Real>::columns(layout_.order), sums_,
-                          timers);
+                          timers, meanwhile);
       });
     } else {
       timers.time("multipole exchange",
@@ -105,7 +86,8 @@ class TopLevel {
 
   /// Overwrites the local expansions, in rows of `expansion_stride(order)`. Collective only if the
   /// grid is shared out.
-  void apply(int order, const CellBox& held, Real* locals, Timers& timers) {
+  void apply(int order, const CellBox& held, Real* locals, Timers& timers,
+             const Meanwhile& meanwhile) {
     const std::ptrdiff_t stride = expansion_stride<Real>(order);
     if (pencils_) {
       ranks_.comm().count_collective();
@@ -114,7 +96,8 @@ class TopLevel {
         parallel(
             [&](Worker thread) { lines_->convolve(thread, order, pencils_->transformed(), out); });
       };
-      pencils_->inverse(held, {locals, stride}, TopLines<Real>::columns(order), timers, convolve);
+      pencils_->inverse(held, {locals, stride}, TopLines<Real>::columns(order), timers, meanwhile,
+                        convolve);
     } else {
       whole_->apply(order, all_, held, {locals, locals + held.size() * stride}, stride_);
     }

@@ -5,10 +5,11 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <numbers>
+#include <utility>
 #include <vector>
 
+#include "cellfmm/expansion/lattice_row.hpp"
 #include "cellfmm/expansion/lattice_split.hpp"
 #include "cellfmm/fmm/grid_dft.hpp"
 #include "cellfmm/simd/matrix_product.hpp"
@@ -55,7 +56,7 @@ class LatticeTransform {
   template <class Take>
   void compute(const LatticeRow& layout, const Take& take) {
     const Range degrees = layout.degrees();
-    columns_ = round_up(layout.size(), simd::width<double>);
+    columns_ = layout.size();
     dft_.prepare(columns_, columns_);
 
     // The cells below z = 0 would add the complex conjugate of what those above add.
@@ -83,8 +84,10 @@ class LatticeTransform {
           remove_phases(layout, row);
           const Int3 place{smooth_place(0, k.x), smooth_place(1, k.y), smooth_place(2, k.z)};
           if (smooth.contains(place)) {
-            std::transform(row, row + columns_, &rows_[smooth.index(place) * columns_], row,
-                           std::plus{});
+            const double* terms = &rows_[smooth.index(place) * columns_];
+            for (int c = 0; c < columns_; c += simd::width<double>) {
+              simd::add_to(row + c, simd::load(terms + c));
+            }
           }
           take(lines_.begin + item, k.z, row);
         }
@@ -108,6 +111,7 @@ class LatticeTransform {
       const double sign = parity((n + 1) / 2);
       for (int component = 0; component < layout.components(); ++component) {
         const int first = layout.column(component, n * n);
+#pragma omp simd
         for (int c = first; c <= first + 2 * n; ++c) {
           row[c] = sign * part[c];
         }
@@ -120,26 +124,64 @@ class LatticeTransform {
   template <class Term>
   void sum_terms(const LatticeRow& layout, const CellBox& grid, const Int3& modulus,
                  const CellBox& range, const Term& term_at) {
-    rows_.resize(grid.size() * columns_);
+    rows_.resize(std::max<std::size_t>(rows_.size(), grid.size() * columns_));
     std::vector<LatticeRow> adders(thread_count(), layout);
+    std::array<std::vector<double>, 8> signs;
+    for (int bits = 1; bits < 8 && split_.has_mirrors(); ++bits) {
+      signs[bits] = layout.mirror_signs({parity(bits), parity(bits / 2), parity(bits / 4)});
+    }
+    // A row whose mirror image comes earlier is copied from it. Gives that row, and the reflection.
+    const auto original = [&](int i) {
+      Int3 cell = grid.cell(i);
+      int bits = 0;
+      for (int axis = 0; axis < 3 && split_.has_mirrors(); ++axis) {
+        const int image = grid.lo[axis] + floor_mod(-cell[axis] - grid.lo[axis], modulus[axis]);
+        if (image < cell[axis] && range.lo[axis] + range.hi[axis] == 1) {
+          cell[axis] = image;
+          bits += 1 << axis;
+        }
+      }
+      return std::pair{grid.index(cell), bits};
+    };
     parallel([&](Worker thread) {
       // In turns, as the terms gather in the corners.
-      for (int i = thread.index; i < grid.size(); i += thread.count) {
-        double* row = &rows_[i * columns_];
-        std::fill_n(row, columns_, 0.0);
-        Int3 first = grid.cell(i);
-        for (int axis = 0; axis < 3; ++axis) {
-          first[axis] = range.lo[axis] + floor_mod(first[axis] - range.lo[axis], modulus[axis]);
+      for (int i = 0, turn = 0; i < grid.size(); ++i) {
+        if (original(i).first == i && turn++ % thread.count == thread.index) {
+          sum_class(grid.cell(i), modulus, range, term_at, adders[thread.index],
+                    &rows_[i * columns_]);
         }
-        for (int z = first.z; z < range.hi.z; z += modulus.z) {
-          for (int y = first.y; y < range.hi.y; y += modulus.y) {
-            for (int x = first.x; x < range.hi.x; x += modulus.x) {
-              adders[thread.index].add(term_at(Int3{x, y, z}), row);
-            }
-          }
+      }
+      barrier();
+      const Range share = thread.share(grid.size());
+      for (int i = share.begin; i < share.end; ++i) {
+        if (const auto [from, bits] = original(i); from != i) {
+          multiply_each(&rows_[from * columns_], signs[bits].data(), &rows_[i * columns_]);
         }
       }
     });
+  }
+
+  /// Overwrites `row` with the sum of the terms in `range` that are `first` modulo `modulus`.
+  template <class Term>
+  static void sum_class(Int3 first, const Int3& modulus, const CellBox& range, const Term& term_at,
+                        LatticeRow& adder, double* row) {
+    std::fill_n(row, adder.size(), 0.0);
+    for (int axis = 0; axis < 3; ++axis) {
+      first[axis] = range.lo[axis] + floor_mod(first[axis] - range.lo[axis], modulus[axis]);
+    }
+    for (int z = first.z; z < range.hi.z; z += modulus.z) {
+      for (int y = first.y; y < range.hi.y; y += modulus.y) {
+        for (int x = first.x; x < range.hi.x; x += modulus.x) {
+          adder.add(term_at(Int3{x, y, z}), row);
+        }
+      }
+    }
+  }
+
+  void multiply_each(const double* row, const double* factors, double* to) const {
+    for (int c = 0; c < columns_; c += simd::width<double>) {
+      simd::store(to + c, simd::load(row + c) * simd::load(factors + c));
+    }
   }
 
   /// Overwrites `rows_` with the smooth part, and returns its box. Along a periodic axis it leaves

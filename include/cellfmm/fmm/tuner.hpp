@@ -177,7 +177,7 @@ class Tuner {
     for (const double ratio :
          std::span{near_ratios}.first(choices_.order ? 1 : near_ratios.size())) {
       layout.near_ratio = ratio;
-      if (!NearList::possible(grid.edges(), ratio)) {
+      if (!NearList::possible(grid.edges(), 1.03 * ratio)) {  // The box may have been rounded.
         return;
       }
       const NearList near = layout.near_list(grid);

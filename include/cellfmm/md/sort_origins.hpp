@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cstddef>
 #include <cstring>
 #include <span>
@@ -71,7 +70,6 @@ class SortOrigins {
       const Vec3<Real>* const offsets = offsets_.data();
       const auto* const kind = atoms.kind.data();
       const AtomKind* const kinds = topology.kinds.data();
-      const std::array out{particles.x.data(), particles.y.data(), particles.z.data()};
       const double limit2 = limit * limit;
       Rider move;
       for (int i = mine.begin; i < mine.end; ++i) {
@@ -82,10 +80,7 @@ class SortOrigins {
           too_far(i);
           moved = {};
         }
-        const auto [x, y, z] = offsets[i] + vec_cast<Real>(moved);
-        out[0][slots[i]] = x;
-        out[1][slots[i]] = y;
-        out[2][slots[i]] = z;
+        particles.set_offset(slots[i], offsets[i] + vec_cast<Real>(moved));
       }
       moves_[worker.index] = move;
     });

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <optional>
 
 #include "cellfmm/fmm/census.hpp"
@@ -11,7 +12,7 @@ namespace cellfmm::detail::inline CELLFMM_ISA {
 
 /// Chooses the cells of a solve. The choice depends on the input alone, never on earlier solves.
 /// The tuner sees that input in rounded steps and in units of the box, so that moving particles and
-/// a box that only changes its size keep their layout, and with it their operators.
+/// a box that changes its size, or a little its shape, keep their layout.
 template <class Real>
 class Arranger {
  public:
@@ -23,11 +24,9 @@ class Arranger {
       unit = input.box.is_periodic[axis] ? input.lengths[axis] : unit;
     }
     unit = unit > 0 ? unit : 1;
-    const auto rounded = [](double x) { return std::nearbyint(x * 0x1p30) * 0x1p-30; };
     for (int axis = 0; axis < 3; ++axis) {
       const bool periodic = input.box.is_periodic[axis];
-      const Vec3d v = input.box.vectors[axis] / (periodic ? unit : 1);
-      input.box.vectors[axis] = {rounded(v.x), rounded(v.y), rounded(v.z)};
+      input.box.vectors[axis] = rounded(input.box.vectors[axis] / (periodic ? unit : 1));
       input.lengths[axis] =
           periodic ? norm(input.box.vectors[axis]) : step_up(input.lengths[axis] / unit, 32);
     }
@@ -46,6 +45,12 @@ class Arranger {
   }
 
  private:
+  /// To within 1% of its length.
+  static Vec3d rounded(const Vec3d& v) {
+    const double step = std::exp2(std::ilogb(norm(v) * std::numbers::sqrt2) - 7);
+    return Vec3d{std::round(v.x / step), std::round(v.y / step), std::round(v.z / step)} * step;
+  }
+
   /// The next higher of so many steps to a factor of 2.
   static double step_up(double value, int steps) {
     return value > 0 ? std::exp2(std::ceil(std::log2(value) * steps - 1e-9) / steps) : 0;

@@ -17,6 +17,7 @@
 #include "cellfmm/pair/near_field.hpp"
 #include "cellfmm/solver/arranger.hpp"
 #include "cellfmm/solver/far_field.hpp"
+#include "cellfmm/solver/grid_shift.hpp"
 #include "cellfmm/solver/groups.hpp"
 #include "cellfmm/solver/pair_fixes.hpp"
 
@@ -170,8 +171,12 @@ class CoulombSolver {
                                  ? std::clamp(*options_.force_error / intake_.mean_square(),
                                               least_tolerance<Real> * typical / 10, typical)
                                  : tolerance_ * typical;
-      const detail::Arrangement arrangement =
+      detail::Arrangement arrangement =
           arranger_.arrange(census_, *bounds_, allowed / caution, reach_, options_.layout);
+      if (!options_.layout.cells && reduced_.periodic_axes() > 0) {
+        arrangement.grid = arrangement.grid.moved_by(detail::shift_between_planes(
+            comm_, arrangement.grid, intake_.size(), [&](int i) { return intake_.positions[i]; }));
+      }
       sorted_.sort(intake_, to_mean_, arrangement);
       result_ = {.layout = arrangement.layout,
                  .near_cells = sorted_.near_list().size(),
