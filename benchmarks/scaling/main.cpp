@@ -6,6 +6,7 @@
 //   share=0|1    whether the ranks share out the top grid (tuned)
 //   overlap=0|1  (1)    balance=0|1  (1)    steps=N  without a sort (10)   sorts=N  with one (8)
 //   check=1      also compares the first forces with one rank's
+//   copies=N     so many runs side by side, which share this machine's caches as one large run does
 //   model=RANKS  simulates nothing, and gives the tuner's layout and its modelled cost
 
 #include <array>
@@ -179,7 +180,19 @@ std::string modelled(std::int64_t atoms, int ranks, const StepOptions& options) 
   return message(describe(atoms, result.layout), ", \"fmas\": ", result.cost, "}");
 }
 
-std::string simulate(const Communicator& comm, Arguments& arguments) {
+/// The ranks are dealt to so many runs, in their order.
+Communicator one_of(const Communicator& all, int copies) {
+  require(copies > 0 && all.size() % copies == 0, "copies must divide the ranks");
+  MPI_Comm part = MPI_COMM_NULL;
+  MPI_Comm_split(all.handle(), all.rank() / (all.size() / copies), all.rank(), &part);
+  Communicator comm{part};
+  MPI_Comm_free(&part);
+  return comm;
+}
+
+std::string simulate(const Communicator& all, Arguments& arguments) {
+  const int copies = arguments.take("copies", 1);
+  const Communicator comm = copies == 1 ? all : one_of(all, copies);
   const auto atoms = arguments.take<std::int64_t>("atoms", 3000 * std::int64_t{comm.size()});
   const auto shape = arguments.take<std::string>("shape", "cube");
   StepOptions options;

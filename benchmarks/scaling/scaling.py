@@ -44,6 +44,7 @@ def runs(simulator: Simulator, launcher: str) -> Iterator[tuple[str, Callable[[]
     for side in WEAK_SIDES:
         torus = (side, side, side)
         yield f"weak {side**3}", step(torus, f"ranks={triple(torus)}")
+    yield "crowded 8", step((8, 8, 8), "ranks=2,2,2", "copies=64")
     for side in TREE_SIDES:
         torus = (side, side, side)
         cells = f"cells={triple((4 * side,) * 3)}"

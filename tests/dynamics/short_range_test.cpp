@@ -1,5 +1,6 @@
 #include <array>
 #include <cmath>
+#include <limits>
 #include <numbers>
 
 #include "cellfmm/pair/short_range.hpp"
@@ -83,6 +84,40 @@ struct Quartic {
   ForceField field;
 };
 
+/// Soft spheres, E = 100 (d^2 - r^2)^2 within d, whose d is kept in the table's c6.
+struct Spheres {
+  static constexpr int parameter_count = 1;
+
+  [[nodiscard]] double reach(int a, int b, double /*fraction*/) const {
+    return field.lj[a * field.lj_types + b].c6;
+  }
+  [[nodiscard]] std::array<double, 1> parameters(int a, int b) const {
+    return {std::pow(reach(a, b, 0), 2)};
+  }
+
+  template <class B>
+  [[nodiscard]] auto law() const {
+    return [](const B& r2, const std::array<B, 1>& d2) {
+      const B overlap = simd::max(d2[0] - r2, B(0));
+      return PairValue<B>{B(100) * overlap * overlap, B(400) * overlap};
+    };
+  }
+
+  ForceField field;
+};
+
+/// What a potential alone gives, on all ranks.
+template <class Real, class Potential>
+Evaluation short_range(const System& system, double cutoff, const Potential& potential) {
+  Setup setup = fixed({3, 3, 3}, 0, 1, cutoff);
+  setup.step.layout.cross_rank = GENERATE(CrossRank::returned, CrossRank::recomputed);
+  Domain<Real> domain = make_domain<Real>(world(), system, setup);
+  Evaluation got;
+  ShortRangeForces<Real, Potential>(domain, potential).add_forces(domain, &got.tallies[lj]);
+  domain.collect_forces();
+  return {by_id(domain, domain.atoms().force), world().sum_members(got.tallies)};
+}
+
 }  // namespace
 
 TEST_CASE("Lennard-Jones ends in each of four ways, and the correction makes up the rest") {
@@ -108,20 +143,48 @@ TEST_CASE("A user's own pair potential runs over the same lists", "[mpi]") {
     return;
   }
   const System& system = tiny_solution();
-  Setup setup = fixed({3, 3, 3}, 0, 1, 0.8);
-  setup.step.layout.cross_rank = GENERATE(CrossRank::returned, CrossRank::recomputed);
-  Domain<double> domain = make_domain<double>(world(), system, setup);
-  Evaluation got;
-  ShortRangeForces<double, Quartic>(domain, {system.force_field})
-      .add_forces(domain, &got.tallies[lj]);
-  domain.collect_forces();
-  got = {by_id(domain, domain.atoms().force), world().sum_members(got.tallies)};
-
+  const Evaluation got = short_range<double>(system, 0.8, Quartic{system.force_field});
   const auto law = [](const LjCoefficients& coefficients, double r) {
     const auto [a, b, c] = Quartic::parameters(coefficients);
     return a * std::pow(1 - r * r, 2) + b * r * r + c;
   };
   check_close(got, Plain(system).add_pairs(0.8, law).result(), 1e-8, 1e-8, 1e-6);
+}
+
+TEST_CASE("Small sites in clusters of their own miss no pair within its reach", "[mpi]") {
+  if (!few_ranks(3)) {
+    return;
+  }
+  System system = solution();
+  ForceField& field = system.force_field;
+  const auto radius = [](int type) {
+    return type == chain_parts::polar_hydrogen ? 0.15 : type == chain_parts::hydrogen ? 0.2 : 0.4;
+  };
+  for (int k = 0; k < field.lj_types * field.lj_types; ++k) {
+    field.lj[k] = {1, radius(k / field.lj_types) + radius(k % field.lj_types)};
+  }
+  const auto law = [](const LjCoefficients& c, double r) {
+    return 100 * std::pow(std::max(c.c6 * c.c6 - r * r, 0.0), 2);
+  };
+  check_close(short_range<double>(system, 0.8, Spheres{field}),
+              Plain(system).add_pairs(0.8, law).result(), 1e-3, 1e-7, 1e-3);
+}
+
+TEST_CASE("Lennard-Jones leaves out of CHARMM's water only what float would lose") {
+  System system = solution();
+  ForceField& field = system.force_field;
+  std::ranges::fill(field.lj, LjCoefficients{});
+  constexpr int hydrogen = chain_parts::polar_hydrogen;
+  constexpr double sigma = 0.04, epsilon = 0.192;
+  field.lj[hydrogen * field.lj_types + hydrogen] = {4 * epsilon * std::pow(sigma, 12),
+                                                    4 * epsilon * std::pow(sigma, 6)};
+  const LennardJones law{field, 0.9, {.end = LjEnd::truncate}};
+  constexpr double rounding = std::numeric_limits<float>::epsilon();
+  CHECK(law.reach(hydrogen, hydrogen, rounding) == Approx(0.54).margin(0.01));
+  CHECK(law.reach(hydrogen, hydrogen, std::numeric_limits<double>::epsilon()) > 9);
+  // With no other type, nothing hides the error. The strongest attraction is 2.4 epsilon / sigma.
+  check_close(short_range<float>(system, 0.9, law), Plain(system).add_pairs(0.9, plain_lj).result(),
+              5 * rounding * 2.4 * epsilon / sigma, 2e-3, 4e-3);
 }
 
 }  // namespace cellfmm::test

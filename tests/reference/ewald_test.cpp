@@ -177,6 +177,17 @@ TEST_CASE("A scaled pair loses part of its nearest image's energy") {
         Approx(0.75 * 2 / 0.2).epsilon(1e-12));
 }
 
+TEST_CASE("A very close pair keeps all the digits of its force") {
+  for (const int axes : {1, 3, 7}) {
+    Sample sample = random_sample(axes, 10);
+    sample.positions[0] = {-0.01, 0.02, -0.03};
+    sample.positions[1] = sample.positions[0] + Vec3d{1e-9, -2e-9, 3e-9};
+    const Vec3d d = sample.positions[1] - sample.positions[0];
+    const Vec3d expected = d * (sample.charges[0] * sample.charges[1] / std::pow(norm(d), 3));
+    CHECK(norm(sample.solve().forces[1] - expected) < 1e-13 * norm(expected));
+  }
+}
+
 TEST_CASE("An excluded pair at one point acts as one charge") {
   Sample sample = random_sample(GENERATE(0, 1, 3, 7), 5);
   const double energy = sample.solve().energy;

@@ -1,4 +1,5 @@
 #include <cstdlib>
+#include <string_view>
 
 #include "solver/harness.hpp"
 
@@ -138,6 +139,25 @@ TEST_CASE("a crystal with an ion at the origin needs no higher order than one mo
   CHECK(at_origin.report.layout == moved.report.layout);
   CHECK(at_origin.energy == Approx(-500 * 1.747564594633).epsilon(tolerance));
   CHECK(reference::rms(at_origin.forces) < 0.1 * tolerance);
+}
+
+TEST_CASE("in float a crystal meets the default tolerance, and the least or is refused", "[mpi]") {
+  Random random({.seed = 3});
+  for (const int n : {2, 3, 6}) {
+    Charges charges{Box::periodic(Vec3d{1.1, 1.1, 1.1} * n)};
+    const Vec3d origin = uniform_vector(random);
+    CellBox{{0, 0, 0}, {n, n, n}}.for_each(
+        [&](const Int3& site) { charges.add(1.1 * (vec_cast<double>(site) + origin), 1); });
+    const double scale = force_scale(charges, {});
+    CAPTURE(n);
+    CHECK(reference::rms(solve_all<float>(charges, {}).forces) <= 1e-4 * scale);
+    try {
+      const Answer answer = solve_all<float>(charges, {.tolerance = 1e-5});
+      CHECK(reference::rms(answer.forces) <= 1e-5 * scale);
+    } catch (const Error& error) {
+      CHECK(std::string_view{error.what()}.ends_with("use double precision"));
+    }
+  }
 }
 
 TEST_CASE("a box that drifts in shape keeps its cells and its accuracy", "[mpi]") {

@@ -94,7 +94,6 @@ class ClusterGrid {
   }
 
   [[nodiscard]] int clusters() const { return first_.back(); }
-  [[nodiscard]] const Hull& bounds() const { return bounds_; }
   [[nodiscard]] const Hull& hull(int cluster) const { return hulls_[cluster]; }
 
   /// Cluster after cluster. A place that is not taken has slot -1.

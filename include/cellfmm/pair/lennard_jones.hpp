@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
+#include <limits>
 #include <numbers>
 #include <optional>
 #include <span>
@@ -55,13 +56,23 @@ class LennardJones {
     return {12 * c.c12, 6 * c.c6};
   }
 
+  /// Beyond it the force is less than `fraction` of the pair's strongest attraction, which is 2.4
+  /// epsilon / sigma. The force there is at most 24 epsilon sigma^6 / r^7.
+  [[nodiscard]] double reach(int a, int b, double fraction) const {
+    const LjCoefficients& c = table_[a * types_ + b];
+    if (c.c12 > 0 && c.c6 > 0) {
+      return std::pow(c.c12 / c.c6, 1.0 / 6) * std::pow(10 / fraction, 1.0 / 7);
+    }
+    return c.c12 == 0 && c.c6 == 0 ? 0 : std::numeric_limits<double>::infinity();
+  }
+
   template <class B>
   struct Law {
     LjEnd end;
     B from2, cutoff2, switch_norm;
     std::array<B, 2> shift;  // For r^-12 and r^-6, like all pairs here.
-    std::array<B, 2> root_at_cutoff;
     std::array<B, 2> steepening;
+    std::array<B, 2> drop;
 
     CELLFMM_INLINE PairValue<B> operator()(const B& r2, const std::array<B, 2>& c) const {
       const auto as_form = [&]<LjEnd End>()
@@ -82,7 +93,7 @@ class LennardJones {
                                                  const B& inverse) const {
       const B i2 = End == LjEnd::switch_force ? inverse * inverse : inverse;
       const B i4 = i2 * i2;
-      const B i6 = i4 * i2;
+      const B i6 = End == LjEnd::switch_force ? (i2 * inverse) * (i2 * inverse) : i4 * i2;
       const PairValue<B> v{energy(c, i6 * i6 - shift[0], i6 - shift[1]),
                            simd::fms(c[0], i6, c[1]) * (i4 * i4)};
       if constexpr (End == LjEnd::switch_energy) {
@@ -91,15 +102,13 @@ class LennardJones {
         const B s = left * left * (left + B(3) * past) * switch_norm;
         return {v.energy * s, v.force_over_r * s + v.energy * B(12) * left * past * switch_norm};
       } else if constexpr (End == LjEnd::switch_force) {
-        // Each power of the force has a factor that falls from 1 to 0 across the switch.
-        const B r3 = r2 * r2 * inverse;
-        const B twelve =
-            simd::min(steepening[0] * simd::fnma(root_at_cutoff[0] * r3, r3, B(1)), B(1));
-        const B six = simd::min(steepening[1] * simd::fnma(root_at_cutoff[1], r3, B(1)), B(1));
-        const B switched =
-            energy(c, twelve * twelve * i6 * i6 / steepening[0], six * six * i6 / steepening[1]);
+        // Across the switch, a factor r^-6 or r^-3 of each force falls linearly in itself to zero.
+        const B i3 = i2 * inverse;
+        const B twelve = simd::min(i6, simd::fms(steepening[0], i6, drop[0]));
+        const B six = simd::min(i3, simd::fms(steepening[1], i3, drop[1]));
+        const B switched = energy(c, twelve * twelve / steepening[0], six * six / steepening[1]);
         return {simd::select(r2 > from2, switched, v.energy),
-                simd::fms(c[0] * twelve, i6, c[1] * six) * (i4 * i4)};
+                simd::fms(c[0] * i3, twelve, c[1] * six) * (i2 * i3)};
       } else {
         return v;
       }
@@ -143,8 +152,9 @@ class LennardJones {
       const double start = end_ == LjEnd::shift ? cutoff_ : from_;
       const bool shifted = end_ == LjEnd::shift || end_ == LjEnd::switch_force;
       law.shift[k] = all(shifted ? std::pow(start * cutoff_, -half_power) : 0);
-      law.root_at_cutoff[k] = all(switched() ? std::pow(cutoff_, -half_power) : 0);
-      law.steepening[k] = all(switched() ? 1 / (1 - std::pow(from_ / cutoff_, half_power)) : 0);
+      const double steepening = switched() ? 1 / (1 - std::pow(from_ / cutoff_, half_power)) : 0;
+      law.steepening[k] = all(steepening);
+      law.drop[k] = all(switched() ? steepening * std::pow(cutoff_, -half_power) : 0);
     }
     return law;
   }

@@ -6,8 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "cellfmm/md/domain.hpp"
-#include "cellfmm/pair/clusters.hpp"
+#include "cellfmm/pair/site_clusters.hpp"
 #include "cellfmm/simd/batch.hpp"
 
 namespace cellfmm::detail::inline CELLFMM_ISA {
@@ -15,8 +14,7 @@ namespace cellfmm::detail::inline CELLFMM_ISA {
 /// A buffered neighbour list: for each owned site, the clusters of one SIMD batch that have a site
 /// within the cutoff and the skin. Excluded partners are masked. Owned clusters come first.
 ///
-/// A pair of owned sites is listed by the earlier one. With forces returned, only the halo that
-/// lies beyond the block in the order z, y, x takes part, so each pair is on one rank.
+/// A pair of owned sites is listed by the earlier one.
 template <class Real>
 class PairList {
  public:
@@ -38,8 +36,7 @@ class PairList {
     Range halo;
   };
 
-  /// `site_type[t]` is the site type of atoms of type t, or -1 if they take no part.
-  void build(const Domain<Real>& domain, std::span<const int> site_type) {
+  void build(const Domain<Real>& domain, const SiteTypes& types) {
     const StepPlan& plan = domain.plan();
     const CellGrid& grid = domain.particles().grid;
     // No two atoms of the extent are this far apart before the next sort.
@@ -47,8 +44,7 @@ class PairList {
         2 + longest_diagonal(Mat3::diagonal(vec_cast<double>(domain.cells().extent().shape())) *
                              grid.edges());
     cutoff_ = plan.cutoff > 0 ? plan.cutoff : size;
-    radius_ = static_cast<float>(cutoff_ + plan.skin);
-    sort_sites(domain, site_type);
+    sites_.build(domain, types, cutoff_);
     resize_snugly(origins_, 3 * lanes * clusters());
     resize_snugly(positions_, origins_.size());
     resize_snugly(slots_, lanes * clusters());
@@ -56,7 +52,8 @@ class PairList {
     for (int place = 0; place < lanes * clusters(); ++place) {
       const int slot = site(place).slot;
       // Empty places lie far from all others, and borrow a slot to which they add no force.
-      const Vec3d origin = slot < 0 ? Vec3d{2 * (size + radius_), 0, 0} : domain.centre(slot);
+      const Vec3d origin =
+          slot < 0 ? Vec3d{2 * (size + sites_.radius()), 0, 0} : domain.centre(slot);
       slots_[place] = slot < 0 ? slots_[place - 1] : slot;
       for (int axis = 0; axis < 3; ++axis) {
         origins_[index(place, axis)] = static_cast<Real>(origin[axis]);
@@ -71,12 +68,14 @@ class PairList {
       read_positions(domain.particles(), worker);
       barrier();
       Scratch scratch;
-      const Range mine = worker.share(owned_clusters());
       auto& [listed, masks] = stores_[worker.index];
       listed.clear();
       masks.clear();
-      for (int cluster = mine.begin; cluster < mine.end; ++cluster) {
-        list_cluster(domain, cluster, worker.index, scratch);
+      for (const Range alike : sites_.owned_by_size()) {
+        const Range mine = worker.share(alike.size());
+        for (int k = mine.begin; k < mine.end; ++k) {
+          list_cluster(domain, alike.begin + k, worker.index, scratch);
+        }
       }
       listed.insert(listed.end(), 2, 0);  // For looking ahead.
     });
@@ -109,14 +108,11 @@ class PairList {
 
   /// The plan's, or one that no pair exceeds.
   [[nodiscard]] double cutoff() const { return cutoff_; }
-  [[nodiscard]] int owned_clusters() const { return owned_.clusters(); }
-  [[nodiscard]] int clusters() const { return owned_.clusters() + halo_.clusters(); }
+  [[nodiscard]] int owned_clusters() const { return sites_.owned(); }
+  [[nodiscard]] int clusters() const { return sites_.count(); }
 
   /// A place is a cluster times `lanes`, plus a lane.
-  [[nodiscard]] const Site& site(int place) const {
-    const int owned = owned_clusters() * lanes;
-    return place < owned ? owned_.sites()[place] : halo_.sites()[place - owned];
-  }
+  [[nodiscard]] const Site& site(int place) const { return sites_.site(place); }
   [[nodiscard]] std::span<const int> slots() const { return slots_; }
 
   /// Positions and forces are stored cluster by cluster, as a batch of x, one of y and one of z.
@@ -158,52 +154,12 @@ class PairList {
     std::vector<std::uint32_t> row;
   };
 
-  void sort_sites(const Domain<Real>& domain, std::span<const int> site_type) {
-    const CellList& cells = domain.cells();
-    const CellBox& block = cells.block();
-    std::vector<Site> sites;
-    int occupied = 0;
-    const auto collect = [&](const Int3& cell, const auto& wanted) {
-      const Range slots = cells.slots(cell);
-      for (int slot = slots.begin; slot < slots.end; ++slot) {
-        if (const int type = site_type[domain.kind(slot).lj_type]; type >= 0) {
-          // With the columns along x, clusters are in much the order of the slots. So a thread
-          // finds its part of both in its own cache.
-          const auto [x, y, z] = vec_cast<float>(domain.position(slot));
-          if (const Vec3<float> position{y, z, x}; wanted(position)) {
-            sites.push_back({position, slot, type});
-          }
-        }
-      }
-    };
-    block.for_each([&](const Int3& cell) {
-      collect(cell, [](const Vec3<float>& /*position*/) { return true; });
-      occupied += cells.na_per_cell(cell) > 0 ? 1 : 0;
-    });
-    const double density = static_cast<double>(sites.size() + 1) / (occupied + 1) /
-                           std::pow(domain.particles().grid.scale(), 3);
-    owned_.build(sites, lanes, density);
-    sites.clear();
-    cells.extent().for_each([&](const Int3& cell) {
-      int side = 0;
-      for (int axis = 2; axis >= 0 && side == 0; --axis) {
-        side = cell[axis] < block.lo[axis] ? -1 : cell[axis] < block.hi[axis] ? 0 : 1;
-      }
-      if (side > 0 || (side < 0 && domain.cross_rank() == CrossRank::recomputed)) {
-        collect(cell, [&](const Vec3<float>& position) {
-          return norm2(owned_.bounds().gap({position, position})) <= radius_ * radius_;
-        });
-      }
-    });
-    halo_.build(sites, lanes, density);
-  }
-
-  /// The lanes of `cluster` that are within the radius of any site of `other`.
-  [[nodiscard]] unsigned lanes_reaching(int cluster, int other) const {
+  /// The lanes of `cluster` that are within `radius` of any site of `other`.
+  [[nodiscard]] unsigned lanes_reaching(int cluster, int other, Real radius) const {
     const Real* a = &positions_[3 * lanes * cluster];
     const Real* b = &positions_[3 * lanes * other];
     const Vec3<B> mine{simd::load(a), simd::load(a + lanes), simd::load(a + 2 * lanes)};
-    const B limit(static_cast<Real>(radius_) * radius_);
+    const B limit(radius * radius);
     B least = limit;
     CELLFMM_UNROLL
     for (int k = 0; k < lanes; ++k) {
@@ -240,22 +196,18 @@ class PairList {
       Range& range = other < owned_clusters() ? block.owned : block.halo;
       range = hull(range, {other, other + 1});
     };
-    std::vector<int>& near = scratch.near;
-    near.clear();
-    const auto find_near = [&](const ClusterGrid& grid, int first, int offset) {
-      const std::size_t before = near.size();
-      grid.find_near(owned_.hull(cluster), radius_, first, offset, near);
-      if (near.size() > before) {
-        touch(near[before]);
-        touch(near.back());
+    scratch.near.clear();
+    candidates.clear();
+    sites_.find_near(cluster, scratch.near, [&](std::span<const int> near, float radius) {
+      touch(near.front());
+      touch(near.back());
+      const std::size_t before = candidates.size();
+      candidates.resize(before + near.size());
+      for (std::size_t k = 0; k < near.size(); ++k) {
+        candidates[before + k] = {static_cast<std::uint32_t>(near[k]),
+                                  lanes_reaching(cluster, near[k], radius)};
       }
-    };
-    find_near(owned_, cluster + 1, 0);
-    find_near(halo_, 0, owned_clusters());
-    candidates.resize(near.size());
-    for (std::size_t k = 0; k < near.size(); ++k) {
-      candidates[k] = {static_cast<std::uint32_t>(near[k]), lanes_reaching(cluster, near[k])};
-    }
+    });
     row.resize(candidates.size() + 1);
     std::vector<std::uint32_t>& out = stores_[store].clusters;
     for (int lane = 0; lane < lanes && site(cluster * lanes + lane).slot >= 0; ++lane) {
@@ -283,9 +235,7 @@ class PairList {
   }
 
   double cutoff_ = 0;
-  float radius_ = 0;
-  ClusterGrid owned_;
-  ClusterGrid halo_;
+  SiteClusters<lanes> sites_;
   std::vector<int> slots_;          ///< By place.
   std::vector<int> place_of_slot_;  ///< Or -1.
   AlignedVector<Real> origins_;

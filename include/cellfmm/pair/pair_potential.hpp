@@ -24,6 +24,9 @@ struct PairValue {
 /// A potential with several forms may also have `with_quick_law<Batch>(use)`, which calls `use`
 /// with the form that applies, so that those steps get a loop without branches.
 ///
+/// It may have `reach(a, b, fraction)`: the distance beyond which the force between two types is
+/// less than that fraction of its usual size. Pairs may be left out where rounding would lose them.
+///
 /// A quick law that begins with a division or a root gains by offering that as `start(r2)`, and
 /// taking the result as a third argument. The loop then starts each batch well before it is needed.
 template <class P>

@@ -4,6 +4,7 @@
 #include <array>
 #include <concepts>
 #include <cstdint>
+#include <limits>
 #include <map>
 #include <utility>
 #include <vector>
@@ -28,7 +29,7 @@ class ShortRangeForces {
       for (int b = 0; b < types; ++b) {
         any = any || potential_.parameters(a, b) != Parameters{};
       }
-      site_type_.push_back(any ? static_cast<int>(active.size()) : -1);
+      sites_.of_atom_type.push_back(any ? static_cast<int>(active.size()) : -1);
       if (any) {
         active.push_back(a);
       }
@@ -39,6 +40,7 @@ class ShortRangeForces {
         table_.push_back(potential_.parameters(a, b));
       }
     }
+    find_small_types(active, domain.plan().cutoff);
   }
 
   /// Adds to the domain's forces, and this rank's share to `tally`. Sends nothing.
@@ -47,7 +49,7 @@ class ShortRangeForces {
     if (fresh) {
       generation_ = domain.generation();
       domain.timers().time("pair list", [&] {
-        list_.build(domain, site_type_);
+        list_.build(domain, sites_);
         spread_parameters();
       });
     }
@@ -77,6 +79,24 @@ class ShortRangeForces {
   static constexpr int lanes = simd::width<Real>;
   static constexpr int parameter_count = Potential::parameter_count;
   using Parameters = std::array<double, parameter_count>;
+
+  /// Those that reach each other far less than `cutoff`, if the potential says so.
+  void find_small_types(const std::vector<int>& active, double cutoff) {
+    sites_.is_small.assign(active.size(), false);
+    if constexpr (requires { potential_.reach(0, 0, 0.0); }) {
+      constexpr double rounding = std::numeric_limits<Real>::epsilon();
+      for (std::size_t i = 0; i < active.size(); ++i) {
+        sites_.is_small[i] = potential_.reach(active[i], active[i], rounding) < 0.7 * cutoff;
+        for (std::size_t j = 0; j <= i && sites_.is_small[i]; ++j) {
+          if (sites_.is_small[j]) {
+            sites_.small_reach =
+                std::max(sites_.small_reach,
+                         std::min(cutoff, potential_.reach(active[i], active[j], rounding)));
+          }
+        }
+      }
+    }
+  }
 
   /// Lays the table out so that a site's parameters with a whole cluster are one load, with no
   /// mixing rule assumed. Clusters with the same types share their part.
@@ -231,7 +251,7 @@ class ShortRangeForces {
   }
 
   Potential potential_;
-  std::vector<int> site_type_;  ///< By atom type.
+  detail::SiteTypes sites_;
   int site_types_ = 0;
   std::vector<Parameters> table_;  ///< By two site types.
 

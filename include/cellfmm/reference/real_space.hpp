@@ -35,7 +35,8 @@ class RealSpace {
     std::vector<std::size_t> next = first_;
     sources_.resize(charges.size());
     for (std::size_t j = 0; j < charges.size(); ++j) {
-      sources_[next[bin_of[j]]++] = {region.wrapped(charges.positions[j]), charges.values[j]};
+      sources_[next[bin_of[j]]++] = {region.wrapped(charges.positions[j]), charges.positions[j],
+                                     charges.values[j]};
     }
   }
 
@@ -50,7 +51,8 @@ class RealSpace {
 
  private:
   struct Source {
-    Vec3d position;
+    Vec3d position;  ///< Wrapped.
+    Vec3d given;
     double charge;
   };
 
@@ -90,23 +92,29 @@ class RealSpace {
         for (int z = low.z; z <= high.z; ++z) {
           const Int3 image{floor_div(x, bins_.x), floor_div(y, bins_.y), floor_div(z, bins_.z)};
           const Int3 bin{x - image.x * bins_.x, y - image.y * bins_.y, z - image.z * bins_.z};
-          add_bin(index(bin), r - vec_cast<double>(image) * region_.box.vectors, is_zero, sum);
+          add_bin(index(bin), r - vec_cast<double>(image) * region_.box.vectors, point, is_zero,
+                  sum);
         }
       }
     }
     return sum;
   }
 
-  void add_bin(std::size_t bin, const Vec3d& point, const IsZero& is_zero, PointSum& sum) const {
+  /// `point` is an image of `given_point`.
+  void add_bin(std::size_t bin, const Vec3d& point, const Vec3d& given_point, const IsZero& is_zero,
+               PointSum& sum) const {
     const double alpha = splitting_.alpha;
     const double peak = 2 * alpha * std::numbers::inv_sqrtpi;
     for (std::size_t j = first_[bin]; j < first_[bin + 1]; ++j) {
-      const auto& [position, charge] = sources_[j];
-      const Vec3d separation = point - position;
-      const double r2 = norm2(separation);
-      if (r2 > splitting_.cutoff * splitting_.cutoff) {
+      const auto& [position, given, charge] = sources_[j];
+      Vec3d separation = point - position;
+      if (norm2(separation) > splitting_.cutoff * splitting_.cutoff) {
         continue;
       }
+      if (is_zero(given_point - given - separation)) {  // Wrapping loses a close pair's digits.
+        separation = given_point - given;
+      }
+      const double r2 = norm2(separation);
       if (is_zero(separation)) {
         sum.potential -= charge * peak;  // the waves hold its smooth part
         ++sum.coincident;

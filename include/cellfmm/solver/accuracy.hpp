@@ -22,6 +22,18 @@ struct Squares {
   }
 };
 
+/// The part of the allowed force error that rounding may take.
+inline constexpr double rounding_share = 0.9;
+
+template <class Real>
+void require_rounding_within(double rounding, double allowed) {
+  require(rounding <= rounding_share * allowed,
+          "the accuracy that was asked for is out of reach: rounding alone gives these charges a "
+          "force error of about ",
+          rounding, ", where ", allowed, " is allowed",
+          std::is_same_v<Real, float> ? "; use double precision" : "");
+}
+
 /// Judges the far field of one solve: which order to try, and whether its result will do.
 template <class Real>
 class Accuracy {
@@ -55,6 +67,7 @@ class Accuracy {
   }
 
   [[nodiscard]] double force_scale() const { return force_scale_; }
+  [[nodiscard]] double allowed_force_error() const { return allowed_.forces; }
 
   /// The order that uncorrelated charges would need.
   [[nodiscard]] int first_order() const {
@@ -73,11 +86,7 @@ class Accuracy {
   /// which is 0 if the result will do. Throws if none would help.
   [[nodiscard]] double degrees_missing(const Squares& last, bool with_energy,
                                        bool with_virial) const {
-    require(scales_.rounding <= 0.9 * allowed_.forces,
-            "the accuracy that was asked for is out of reach: rounding alone gives these charges a "
-            "force error of about ",
-            scales_.rounding, ", where ", allowed_.forces, " is allowed",
-            std::is_same_v<Real, float> ? "; use double precision" : "");
+    require_rounding_within<Real>(scales_.rounding, allowed_.forces);
     const Squares rms = root_means(last);
     require_finite(rms.forces + rms.potentials + rms.probe_fields);
     const auto over = [&](double terms, double limit) {

@@ -111,16 +111,7 @@ class CoulombSolver {
   /// charges. It takes time in proportion to the charges times the samples.
   CELLFMM_ENTRY double measure_error(std::int64_t samples = 200) const {
     require(stage_ == Stage::complete, "there is no finished solve to measure");
-    const std::size_t count = intake_.charge_count;
-    return sampled_force_error(
-        comm_, reduced_, std::span{intake_.positions}.first(count),
-        std::span{intake_.charges}.first(count), samples,
-        {.accuracy = std::is_same_v<Real, float> ? 1e-8 : 1e-14, .vacuum = options_.vacuum},
-        [&](int i) { return intake_.first_charge[comm_.rank()] + i; },
-        [&](int i) {
-          const Vec3d scaling = scaling_.empty() ? Vec3d{} : scaling_[i];
-          return intake_.charges[i] * (near_[i].field + far_[i].field - scaling);
-        });
+    return sampled_error(samples);
   }
 
  private:
@@ -173,7 +164,7 @@ class CoulombSolver {
                                  : tolerance_ * typical;
       detail::Arrangement arrangement =
           arranger_.arrange(census_, *bounds_, allowed / caution, reach_, options_.layout);
-      if (!options_.layout.cells && reduced_.periodic_axes() > 0) {
+      if (!options_.layout.cells && reduced_.periodic_axes() > 0 && census_.particles > 100) {
         arrangement.grid = arrangement.grid.moved_by(detail::shift_between_planes(
             comm_, arrangement.grid, intake_.size(), [&](int i) { return intake_.positions[i]; }));
       }
@@ -256,10 +247,40 @@ class CoulombSolver {
           "error check", [&] { return far_field_.last_terms(comm_, intake_, sorted_, model); });
       result_.error_bound = accuracy.error_bound(last);
       const double missing = accuracy.degrees_missing(last, wanted_.energy, wanted_.virial);
-      if (missing == 0 || order == max_order<Real>) {
-        return missing == 0;
+      if (missing == 0) {
+        check_rounding(accuracy.allowed_force_error());
+        return true;
+      }
+      if (order == max_order<Real>) {
+        return false;
       }
       order = static_cast<int>(std::min<double>(order + missing, max_order<Real>));
+    }
+  }
+
+  [[nodiscard]] double sampled_error(std::int64_t samples) const {
+    const std::size_t count = intake_.charge_count;
+    return sampled_force_error(
+        comm_, reduced_, std::span{intake_.positions}.first(count),
+        std::span{intake_.charges}.first(count), samples,
+        {.accuracy = std::is_same_v<Real, float> ? 1e-8 : 1e-14, .vacuum = options_.vacuum},
+        [&](int i) { return intake_.first_charge[comm_.rank()] + i; },
+        [&](int i) {
+          const Vec3d scaling = scaling_.empty() ? Vec3d{} : scaling_[i];
+          return intake_.charges[i] * (near_[i].field + far_[i].field - scaling);
+        });
+  }
+
+  /// Where forces cancel, as in a crystal, the rounding of their sums in float may exceed what is
+  /// allowed. It follows the crystal's pattern, which no estimate foresees, so it is measured.
+  void check_rounding(double allowed) {
+    if constexpr (std::is_same_v<Real, float>) {
+      const double between_neighbours = intake_.mean_square() * std::pow(census_.density, 2.0 / 3);
+      if (50 * std::numeric_limits<float>::epsilon() * between_neighbours > allowed) {
+        const double error = timers().time("error check", [&] { return sampled_error(64); });
+        detail::require_rounding_within<Real>(error, allowed);
+        result_.error_bound = std::max(result_.error_bound, error / detail::rounding_share);
+      }
     }
   }
 
