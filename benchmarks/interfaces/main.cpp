@@ -1,12 +1,12 @@
-// cellfmm-interfaces: the time of a solve through C++, C and Fortran, in turns on one core, and
-// then through cellfmm-coulomb. Each gives forces, potentials, energy and virial.
+// cellfmm-interfaces: the time of each feature of the solver through C++, C and Fortran, in turns
+// on one core, and then through cellfmm-coulomb. Each gives forces, potentials, energy and virial.
 
 #include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
-#include <cmath>
+#include <cstdint>
 #include <cstdlib>
 #include <filesystem>
 #include <functional>
@@ -16,35 +16,26 @@
 #include <vector>
 
 #include "cellfmm/bindings/cellfmm.h"
-#include "cellfmm/io/xyz.hpp"
 #include "cellfmm/solver/coulomb_solver.hpp"
 #include "common/program.hpp"
+#include "problem.hpp"
 
 extern "C" {
-void fortran_create(MPI_Fint comm, const void* box, double tolerance, int single);
+void fortran_create(MPI_Fint comm, const void* box, const int* periodic, double tolerance,
+                    int single);
+void fortran_set_box(const void* box, const int* periodic);
 double fortran_solve(int count, const void* positions, const double* charges, void* forces,
-                     double* potentials);
+                     double* potentials, const std::int64_t* groups, int pair_count,
+                     const void* pairs, int probe_count, const void* probes, void* fields);
 }
 
-namespace cellfmm {
+namespace cellfmm::bench {
 namespace {
 
-/// A molten salt: ions near the sites of a lattice, in random order, in a box of unequal edges.
-XyzFrame molten_salt(const Int3& sites) {
-  XyzFrame frame{Box::periodic(vec_cast<double>(sites))};
-  std::vector<double> charges;
-  Random random({.seed = 1});
-  CellBox{{0, 0, 0}, sites}.for_each([&](const Int3& site) {
-    frame.species.emplace_back("X");
-    frame.positions.push_back(vec_cast<double>(site) + 0.3 * random.direction());
-    charges.push_back((site.x + site.y + site.z) % 2 == 0 ? 1 : -1);
-    const auto other =
-        static_cast<std::size_t>(random.uniform() * static_cast<double>(charges.size() - 1));
-    std::swap(frame.positions.back(), frame.positions[other]);
-    std::swap(charges.back(), charges[other]);
-  });
-  frame.set_column("charge", charges);
-  return frame;
+cellfmm_box for_c(const Box& box) {
+  const auto& [x, y, z] = box.is_periodic;
+  return {{{box.vectors[0].x}, {0, box.vectors[1].y}, {0, 0, box.vectors[2].z}},
+          {x ? 1 : 0, y ? 1 : 0, z ? 1 : 0}};
 }
 
 /// The seconds that the program reports for a solve.
@@ -63,66 +54,137 @@ double time_program(const std::filesystem::path& program, const XyzFrame& frame,
   return ms / 1e3;
 }
 
+/// One problem, solved in each language.
+template <class Real>
+class Solvers {
+ public:
+  Solvers(const Communicator& comm, const Problem& problem, double tolerance)
+      : p_(problem),
+        solver_(comm, problem.frame.box, {.tolerance = tolerance}),
+        from_one_(problem.pairs),
+        forces_(problem.charges.size()),
+        potentials_(forces_.size()),
+        fields_(problem.probes.size()) {
+    constexpr int single = std::is_same_v<Real, float> ? 1 : 0;
+    const cellfmm_box box = for_c(problem.frame.box);
+    const cellfmm_options options{tolerance, 0, single, 0};
+    cellfmm_solver* handle = nullptr;
+    require(cellfmm_create(comm.handle(), &box, &options, &handle) == CELLFMM_OK,
+            "C has no solver");
+    handle_.reset(handle);
+    fortran_create(MPI_Comm_c2f(comm.handle()), box.vectors, box.periodic, tolerance, single);
+    for (ScaledCharges& pair : from_one_) {
+      pair = {pair.first + 1, pair.second + 1, pair.scale};
+    }
+  }
+
+  // Each sets the box, as a program at constant pressure would, and returns the energy.
+  double in_cpp(const Box& box) {
+    solver_.set_box(box);
+    return solver_
+        .solve({interleaved(p_.frame.positions),
+                p_.charges,
+                p_.groups,
+                {},
+                p_.pairs,
+                interleaved(p_.probes)},
+               {.forces = interleaved(forces_),
+                .potentials = potentials_,
+                .probe_fields = interleaved(fields_),
+                .virial = true})
+        .energy;
+  }
+
+  double in_c(const Box& box) {
+    const cellfmm_box shape = for_c(box);
+    const cellfmm_input input{std::ssize(forces_),
+                              p_.frame.positions.data(),
+                              p_.charges.data(),
+                              groups(),
+                              nullptr,
+                              std::ssize(p_.pairs),
+                              reinterpret_cast<const cellfmm_pair*>(p_.pairs.data()),
+                              std::ssize(fields_),
+                              p_.probes.data(),
+                              0,
+                              0};
+    const cellfmm_output output{forces_.data(), potentials_.data(), fields_.data(), nullptr, 1, 1};
+    cellfmm_result result{};
+    cellfmm_set_box(handle_.get(), &shape);
+    cellfmm_solve(handle_.get(), &input, &output, &result);
+    return result.energy;
+  }
+
+  double in_fortran(const Box& box) {
+    const cellfmm_box shape = for_c(box);
+    const auto size = [](const auto& array) { return static_cast<int>(array.size()); };
+    fortran_set_box(shape.vectors, shape.periodic);
+    return fortran_solve(size(forces_), p_.frame.positions.data(), p_.charges.data(),
+                         forces_.data(), potentials_.data(), groups(), size(from_one_),
+                         from_one_.data(), size(fields_), p_.probes.data(), fields_.data());
+  }
+
+ private:
+  [[nodiscard]] const std::int64_t* groups() const {
+    return p_.groups.empty() ? nullptr : p_.groups.data();
+  }
+
+  const Problem& p_;
+  CoulombSolver<Real> solver_;
+  std::unique_ptr<cellfmm_solver, void (*)(cellfmm_solver*)> handle_{nullptr, cellfmm_destroy};
+  std::vector<ScaledCharges> from_one_;  ///< Fortran counts so.
+  std::vector<Vec3d> forces_;
+  std::vector<double> potentials_;
+  std::vector<Vec3d> fields_;
+};
+
 template <class Real>
 void compare(const Communicator& comm, const std::filesystem::path& program, const Int3& sites,
-             double tolerance, int rounds) {
-  constexpr int single = std::is_same_v<Real, float> ? 1 : 0;
-  const XyzFrame frame = molten_salt(sites);
-  const std::vector<Vec3d>& x = frame.positions;
-  const std::vector<double> q = frame.charges();
-  const auto count = static_cast<int>(q.size());
-  std::vector<Vec3d> f(count);
-  std::vector<double> phi(count);
-
-  CoulombSolver<Real> solver{comm, frame.box, {.tolerance = tolerance}};
-  const cellfmm_box box{{{1.0 * sites.x}, {0, 1.0 * sites.y}, {0, 0, 1.0 * sites.z}}, {1, 1, 1}};
-  const cellfmm_options options{tolerance, 0, single, 0};
-  cellfmm_solver* handle = nullptr;
-  require(cellfmm_create(comm.handle(), &box, &options, &handle) == CELLFMM_OK, "C has no solver");
-  const std::unique_ptr<cellfmm_solver, void (*)(cellfmm_solver*)> owner{handle, cellfmm_destroy};
-  fortran_create(MPI_Comm_c2f(comm.handle()), box.vectors, tolerance, single);
-
-  const std::array<std::function<double()>, 3> ways{
-      [&] {
-        return solver
-            .solve({.positions = interleaved(x), .charges = q},
-                   {.forces = interleaved(f), .potentials = phi, .virial = true})
-            .energy;
-      },
-      [&] {
-        cellfmm_input input{};
-        input.count = count;
-        input.positions = x.data();
-        input.charges = q.data();
-        const cellfmm_output output{f.data(), phi.data(), nullptr, nullptr, 1, 1};
-        cellfmm_result result{};
-        cellfmm_solve(handle, &input, &output, &result);
-        return result.energy;
-      },
-      [&] { return fortran_solve(count, x.data(), q.data(), f.data(), phi.data()); }};
+             const Feature& feature, double tolerance, int rounds) {
+  const Problem problem{sites, feature};
+  Solvers<Real> solvers{comm, problem, tolerance};
+  constexpr std::array ways{&Solvers<Real>::in_cpp, &Solvers<Real>::in_c,
+                            &Solvers<Real>::in_fortran};
 
   // The median leaves out the first solve, which builds the operators.
-  const double energy = ways[0]();
   std::array<std::vector<double>, 3> times;
-  for (int turn = 0; turn < 3 * rounds; ++turn) {
-    const double start = wall_time();
-    require(ways[turn % 3]() == energy, "the interfaces disagree");
-    times[turn % 3].push_back(wall_time() - start);
+  Box box = problem.frame.box;
+  for (int round = 0; round < rounds; ++round) {
+    box.vectors[2].z *= feature.reshapes ? 1 + 1e-5 : 1;
+    std::array<double, 3> energies{};
+    for (int way = 0; way < 3; ++way) {
+      const double start = wall_time();
+      energies[way] = std::invoke(ways[way], solvers, box);
+      times[way].push_back(wall_time() - start);
+    }
+    require(energies[1] == energies[0] && energies[2] == energies[0], "the interfaces disagree");
   }
-  const char* precision = single != 0 ? "single" : "double";
-  fmt::print("{:>7} {:>7} {:>9.0e}", count, precision, tolerance);
+  const char* precision = std::is_same_v<Real, float> ? "single" : "double";
+  fmt::print("{:<10} {:>7} {:>7} {:>9.0e}", feature.name, problem.charges.size(), precision,
+             tolerance);
   for (std::vector<double>& seconds : times) {
     std::sort(seconds.begin(), seconds.end());
     fmt::print(" {:>9.3f}", 1e3 * seconds[rounds / 2]);
   }
-  fmt::print(" {:>16.3f}\n",
-             1e3 * time_program(program, frame,
-                                fmt::format("--precision {} --tolerance {} --repeat {}", precision,
-                                            tolerance, rounds)));
+  if (feature.suits_program()) {
+    fmt::print(" {:>16.3f}",
+               1e3 * time_program(program, problem.frame,
+                                  fmt::format("--precision {} --tolerance {} --repeat {}",
+                                              precision, tolerance, rounds)));
+  }
+  fmt::print("\n");
 }
 
+constexpr std::array features{Feature{"periodic"},
+                              Feature{"slab", {true, true, false}},
+                              Feature{"wire", {false, false, true}},
+                              Feature{"open", {}},
+                              Feature{.name = "molecules", .molecules = true},
+                              Feature{.name = "probes", .probes = true},
+                              Feature{.name = "reshaped", .reshapes = true}};
+
 }  // namespace
-}  // namespace cellfmm
+}  // namespace cellfmm::bench
 
 int main(int argc, char** argv) {
   using namespace cellfmm;
@@ -130,11 +192,14 @@ int main(int argc, char** argv) {
     require(argc == 1 && comm.size() == 1, "this takes no options, and no launcher");
     program::set_threads(comm, 1);
     const auto program = std::filesystem::path{argv[0]}.replace_filename("cellfmm-coulomb");
-    fmt::print("charges kernels tolerance    C++/ms         C   Fortran  cellfmm-coulomb\n");
+    fmt::print(
+        "feature    charges kernels tolerance    C++/ms         C   Fortran  cellfmm-coulomb\n");
     for (const auto& [sites, rounds] :
-         {std::pair{Int3{4, 4, 6}, 201}, {{12, 14, 16}, 41}, {{44, 46, 50}, 5}}) {
-      compare<float>(comm, program, sites, 1e-4, rounds);
-      compare<double>(comm, program, sites, 1e-6, rounds);
+         {std::pair{Int3{4, 4, 6}, 201}, {{12, 14, 16}, 61}, {{44, 46, 50}, 9}}) {
+      bench::compare<double>(comm, program, sites, bench::features[0], 1e-6, rounds);
+      for (const bench::Feature& feature : bench::features) {
+        bench::compare<float>(comm, program, sites, feature, 1e-4, rounds);
+      }
     }
   });
 }

@@ -3,16 +3,15 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <span>
-#include <vector>
 
-#include "cellfmm/comm/communicator.hpp"
+#include "cellfmm/comm/histogram.hpp"
 #include "cellfmm/fmm/tuner.hpp"
 
 namespace cellfmm {
 
 /// The geometry and the density of a system, for the tuner: `position(i)` gives this rank's `count`
-/// points. The counts are whole numbers, so the result does not depend on the ranks. Collective.
+/// points, and is called from several threads. The counts are whole numbers, so the result does not
+/// depend on the ranks. Collective.
 template <class Position>
 TuningInput take_census(const Communicator& comm, const Bounds& bounds, std::int64_t count,
                         const Position& position) {
@@ -38,13 +37,11 @@ TuningInput take_census(const Communicator& comm, const Bounds& bounds, std::int
   const double open_edge = bounds.least_open_edge(shape);
   const CellGrid grid = bounds.grid(shape, std::max(open_edge, edge / 2));
   const CellBox all{{0, 0, 0}, shape};
-  std::vector<std::int64_t> histogram(all.size());
-  for (std::int64_t i = 0; i < count; ++i) {
-    ++histogram[all.index(grid.locate(position(i)).cell)];
-  }
-  comm.sum(std::span{histogram});
+  const auto enter = [&](int i, std::int64_t* counts) {
+    ++counts[all.index(grid.locate(position(i)).cell)];
+  };
   double pairs = 0;
-  for (const std::int64_t n : histogram) {
+  for (const std::int64_t n : detail::histogram(comm, all.size(), count, enter)) {
     pairs += static_cast<double>(n) * static_cast<double>(n);
   }
   input.density = std::max(1.0, pairs / std::max(input.particles, 1.0)) / std::pow(grid.scale(), 3);

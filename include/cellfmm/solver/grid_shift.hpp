@@ -4,10 +4,9 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
-#include <span>
 
 #include "cellfmm/cells/cell_grid.hpp"
-#include "cellfmm/comm/communicator.hpp"
+#include "cellfmm/comm/histogram.hpp"
 #include "cellfmm/fmm/error_model.hpp"
 
 namespace cellfmm::detail {
@@ -21,15 +20,13 @@ Vec3d shift_between_planes(const Communicator& comm, const CellGrid& grid, int c
                            const Position& position) {
   constexpr int bins = 48;  // Their centres have the planes of most crystals, and halfway between.
   const Mat3 to_cells = inverse(grid.edges());
-  std::array<std::int64_t, 3 * bins> counts{};
-  for (int i = 0; i < count; ++i) {
+  const auto counts = histogram(comm, 3 * bins, count, [&](int i, std::int64_t* mine) {
     const Vec3d place = position(i) * to_cells;
     for (int axis = 0; axis < 3; ++axis) {
       const auto bin = static_cast<int>((place[axis] - std::floor(place[axis])) * bins + 0.5);
-      ++counts[axis * bins + (0 < bin && bin < bins ? bin : 0)];
+      ++mine[axis * bins + (0 < bin && bin < bins ? bin : 0)];
     }
-  }
-  comm.sum(std::span<std::int64_t>{counts});
+  });
 
   std::array<double, bins> harm{};
   for (int bin = 0; bin < bins; ++bin) {
