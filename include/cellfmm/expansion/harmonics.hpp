@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include "cellfmm/core/aligned.hpp"
+#include "cellfmm/core/error.hpp"
 #include "cellfmm/core/vec.hpp"
 
 // Solid harmonics, with the Condon-Shortley phase:
@@ -83,8 +84,9 @@ inline void regular_harmonics(const Vec3d& r, int order, std::span<double> out) 
   }
 }
 
-/// Overwrites degrees `first` to `order` of `out` with I(r). `order` is at most `most_degree`.
+/// Overwrites degrees `first` to `order` of `out` with I(r).
 inline void irregular_harmonics(const Vec3d& r, int order, std::span<double> out, int first = 0) {
+  require(order <= most_degree, "harmonics go up to degree ", most_degree);
   const double inverse_r2 = 1 / norm2(r);
   // By m: I_m^m, and over it I_n^m and I_(n-1)^m. The m do not wait for each other.
   std::array<double, most_degree + 1> re;

@@ -54,8 +54,13 @@ class LatticeSplit {
     return static_cast<int>(std::ranges::count(periodic_, false));
   }
 
-  /// Whether a reflection along any axis takes each term to another, as it does the near list.
-  [[nodiscard]] bool has_mirrors() const { return is_rectangular(cell_); }
+  /// Whether a reflection along any axis takes each term to another. The near list may be that
+  /// of another shape.
+  [[nodiscard]] bool has_mirrors() const {
+    return is_rectangular(cell_) && std::ranges::all_of(near_.offsets(), [&](const Int3& d) {
+             return near_.contains({-d.x, d.y, d.z}) && near_.contains({d.x, -d.y, d.z});
+           });
+  }
 
   /// The distance to the nearest far cell.
   [[nodiscard]] double nearest() const { return nearest_; }

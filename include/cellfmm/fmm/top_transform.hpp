@@ -22,6 +22,7 @@ class LatticeTransform {
   /// The work follows the box around `lines`, which are not none.
   LatticeTransform(const LatticeSplit& split, Range lines)
       : split_(split),
+        has_mirrors_(split.has_mirrors()),
         lengths_(padded_lengths(split.shape(), split.periodic())),
         waves_(lengths_),
         lines_(lines),
@@ -127,14 +128,14 @@ class LatticeTransform {
     rows_.resize(std::max<std::size_t>(rows_.size(), grid.size() * columns_));
     std::vector<LatticeRow> adders(thread_count(), layout);
     std::array<std::vector<double>, 8> signs;
-    for (int bits = 1; bits < 8 && split_.has_mirrors(); ++bits) {
+    for (int bits = 1; bits < 8 && has_mirrors_; ++bits) {
       signs[bits] = layout.mirror_signs({parity(bits), parity(bits / 2), parity(bits / 4)});
     }
     // A row whose mirror image comes earlier is copied from it. Gives that row, and the reflection.
     const auto original = [&](int i) {
       Int3 cell = grid.cell(i);
       int bits = 0;
-      for (int axis = 0; axis < 3 && split_.has_mirrors(); ++axis) {
+      for (int axis = 0; axis < 3 && has_mirrors_; ++axis) {
         const int image = grid.lo[axis] + floor_mod(-cell[axis] - grid.lo[axis], modulus[axis]);
         if (image < cell[axis] && range.lo[axis] + range.hi[axis] == 1) {
           cell[axis] = image;
@@ -248,6 +249,7 @@ class LatticeTransform {
   }
 
   const LatticeSplit& split_;
+  bool has_mirrors_;
   Int3 lengths_;
   WaveLines waves_;
   Range lines_;

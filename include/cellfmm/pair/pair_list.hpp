@@ -32,8 +32,7 @@ class PairList {
     std::array<Row, lanes> rows;
     int store;
     std::size_t first_mask;
-    Range owned;
-    Range halo;
+    std::array<Range, 4> touched;  ///< By `SiteClusters::grid_of`.
   };
 
   void build(const Domain<Real>& domain, const SiteTypes& types) {
@@ -190,12 +189,12 @@ class PairList {
     std::vector<Entry>& candidates = scratch.candidates;
     std::vector<Entry>& masked = scratch.masked;
     std::vector<std::uint32_t>& row = scratch.row;
-    Block& block =
-        blocks_[cluster] = {{}, store, stores_[store].masks.size(), {cluster, cluster + 1}, {}};
+    Block& block = blocks_[cluster] = {{}, store, stores_[store].masks.size(), {}};
     const auto touch = [&](int other) {
-      Range& range = other < owned_clusters() ? block.owned : block.halo;
+      Range& range = block.touched[sites_.grid_of(other)];
       range = hull(range, {other, other + 1});
     };
+    touch(cluster);
     scratch.near.clear();
     candidates.clear();
     sites_.find_near(cluster, scratch.near, [&](std::span<const int> near, float radius) {

@@ -142,14 +142,14 @@ class ShortRangeForces {
                                  const Law& given) {
     const detail::Staged<Law> law{given};
     const Range mine = list_.clusters_of(worker);
-    Range owned;
-    Range halo;
-    for (int cluster = mine.begin; cluster < mine.end; ++cluster) {
-      owned = hull(owned, list_.block(cluster).owned);
-      halo = hull(halo, list_.block(cluster).halo);
+    Real* forces = nullptr;
+    for (int grid = 0; grid < 4; ++grid) {
+      Range touched;
+      for (int cluster = mine.begin; cluster < mine.end; ++cluster) {
+        touched = hull(touched, list_.block(cluster).touched[grid]);
+      }
+      forces = forces_.claim(worker, 3 * lanes * touched.begin, 3 * lanes * touched.end);
     }
-    forces_.claim(worker, 3 * lanes * halo.begin, 3 * lanes * halo.end);
-    Real* const forces = forces_.claim(worker, 3 * lanes * owned.begin, 3 * lanes * owned.end);
     const Real* const positions = list_.positions();
     const std::uint32_t* const spread_of = spread_of_.data();
     const B cutoff2(static_cast<Real>(list_.cutoff() * list_.cutoff()));

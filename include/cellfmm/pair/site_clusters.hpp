@@ -98,6 +98,11 @@ class SiteClusters {
     return {{{0, first_[1]}, {first_[1], first_[2]}}};
   }
 
+  /// Clusters that are near in space have numbers close together within each of four grids.
+  [[nodiscard]] int grid_of(int cluster) const {
+    return cluster < first_[2] ? (cluster < first_[1] ? 0 : 1) : (cluster < first_[3] ? 2 : 3);
+  }
+
   /// A place is a cluster times `Size`, plus a lane.
   [[nodiscard]] const Site& site(int place) const {
     const int g = grid_of(place / Size);
@@ -121,10 +126,6 @@ class SiteClusters {
   }
 
  private:
-  [[nodiscard]] int grid_of(int cluster) const {
-    return cluster < first_[2] ? (cluster < first_[1] ? 0 : 1) : (cluster < first_[3] ? 2 : 3);
-  }
-
   std::array<ClusterGrid, 4> grids_;  ///< Owned, large and small; then the halo's.
   std::array<int, 5> first_{};        ///< The first cluster of each.
   float radius_ = 0;
