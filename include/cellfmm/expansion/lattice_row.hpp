@@ -48,7 +48,7 @@ class LatticeRow {
 
   void add(const LatticeTerm& term, double* row) {
     const Range degrees{degrees_.begin, std::min(term.degrees, degrees_.end)};
-    if (degrees.size() > 0) {
+    if (!degrees.empty()) {
       summand_ == Summand::value ? add_value(term, degrees, row) : add_strained(term, degrees, row);
     }
   }

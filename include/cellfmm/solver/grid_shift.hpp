@@ -23,8 +23,9 @@ Vec3d shift_between_planes(const Communicator& comm, const CellGrid& grid, int c
   const auto counts = histogram(comm, 3 * bins, count, [&](int i, std::int64_t* mine) {
     const Vec3d place = position(i) * to_cells;
     for (int axis = 0; axis < 3; ++axis) {
-      const auto bin = static_cast<int>((place[axis] - std::floor(place[axis])) * bins + 0.5);
-      ++mine[axis * bins + (0 < bin && bin < bins ? bin : 0)];
+      const double from_edge = place[axis] + 0.5 / bins;
+      const double bin = (from_edge - std::floor(from_edge)) * bins;
+      ++mine[axis * bins + (bin < bins ? static_cast<int>(bin) : 0)];
     }
   });
 
