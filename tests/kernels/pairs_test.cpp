@@ -90,13 +90,16 @@ double relative_error(const Got& got, const Expected& expected) {
 }
 
 template <class Real, bool Guarded>
-void check_near_field(FilledCells<Real>& cells) {
+void check_near_field(FilledCells<Real>& cells, bool short_runs = false) {
   using Field = NearField<Real, Guarded>;
   const NearSums expected = plain_near_field(cells, Guarded ? Field::close_distance : 0);
   constexpr double rounding = bound<Real>(5e-6, 1e-12);
   Field field;
+  if constexpr (Guarded) {
+    field.set_short_runs(short_runs);
+  }
   for (const bool with_potential : {false, true}) {
-    CAPTURE(Guarded, with_potential);
+    CAPTURE(Guarded, short_runs, with_potential);
     NearSums got(cells.size());
     ForceSums<Real>& sums = cells.particles.forces;
     sums.reset(cells.size(), with_potential);
@@ -133,6 +136,7 @@ TEMPLATE_TEST_CASE("The near field is the plain sum over near cells", "", float,
   particles.set_offset(slots.end - 1, vec_cast<TestType>(edges[0] / 2));
   particles.set_offset(slots.end, vec_cast<TestType>(edges[0] / -2));
   check_near_field<TestType, true>(cells);
+  check_near_field<TestType, true>(cells, true);
 }
 
 TEMPLATE_TEST_CASE("Lennard-Jones over its list is the plain sum", "", float, double) {

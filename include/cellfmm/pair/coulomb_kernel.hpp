@@ -108,6 +108,25 @@ class CoulombKernel {
     return {left_out, Guarded && simd::any(state.least < state.close2)};
   }
 
+  /// The same, with the lanes summed after every few batches. In a crystal a lane may get charges
+  /// of one sign only, and its sum then grows far beyond the total.
+  static Outcome run_in_parts(const Packed<Real>& packed, int first, int count, const int* partners,
+                              int end, Guard guard) {
+    constexpr int part = 4 * lanes;
+    Outcome all;
+    // The small terms of the far sources come first.
+    for (int begin = (end - 1) / part * part; begin >= 0; end = begin, begin -= part) {
+      std::array<int, most_targets> within{};
+      for (int k = 0; k < count; ++k) {
+        within[k] = std::clamp(partners[k], begin, end);
+      }
+      const Outcome some =
+          run(packed, first, count, within.data(), end, {guard.close2, std::min(guard.end, end)});
+      all = {all.left_out || some.left_out, all.spoiled || some.spoiled};
+    }
+    return all;
+  }
+
  private:
   template <int Targets>
   struct State {

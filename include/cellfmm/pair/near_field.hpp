@@ -96,6 +96,9 @@ class NearField {
     }
   }
 
+  /// A guarded near field can sum in short runs, which is slower and rounds less.
+  void set_short_runs(bool on) requires Guarded { in_short_runs_ = on; }
+
   /// The pairs that the last `add_forces` left out.
   template <class Visit>
   void for_each_close_pair(const Visit& visit) const {
@@ -145,7 +148,10 @@ class NearField {
           partners[k] = job.among_targets ? first + k + 1 + skipped[first + k] : job.targets;
         }
         const auto [left_out, spoiled] =
-            Kernel::run(packed, first, count, partners.data(), job.slots, {close2, guarded_end});
+            Guarded && in_short_runs_ ? Kernel::run_in_parts(packed, first, count, partners.data(),
+                                                             job.slots, {close2, guarded_end})
+                                      : Kernel::run(packed, first, count, partners.data(),
+                                                    job.slots, {close2, guarded_end});
         if (spoiled) [[unlikely]] {
           return false;
         }
@@ -266,6 +272,7 @@ class NearField {
   NearPlan plan_;
   std::int64_t generation_ = -1;
   int longest_ = 0;
+  bool in_short_runs_ = false;
   std::vector<Thread> threads_;
 };
 

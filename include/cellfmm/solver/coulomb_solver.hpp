@@ -117,6 +117,12 @@ class CoulombSolver {
  private:
   enum class Stage { nothing, near, complete };
 
+  /// What a solve has had to try beyond the usual.
+  struct Care {
+    double caution = 1;  ///< Cells are chosen for an error so many times smaller than expected.
+    bool short_runs = false;
+  };
+
   using Wanted = detail::Wanted;
 
   void read_wishes(const SolverOutput& out) {
@@ -149,12 +155,12 @@ class CoulombSolver {
                    : detail::find_group_means(comm_, reduced_, intake_, input.groups,
                                               0.6 / std::cbrt(census_.density), to_mean_);
     });
-    near_field(1);
+    near_field({});
     stage_ = Stage::near;
   }
 
-  /// Chooses cells for an error `caution` times smaller than expected, sorts, and sums the pairs.
-  void near_field(double caution) {
+  /// Chooses cells, sorts, and sums the pairs.
+  void near_field(const Care& care) {
     timers().time("sort", [&] {
       // In a liquid the RMS force is about three times that between neighbours at the mean spacing.
       const double typical = 3 * std::pow(census_.density, 2.0 / 3);
@@ -163,7 +169,7 @@ class CoulombSolver {
                                               least_tolerance<Real> * typical / 10, typical)
                                  : tolerance_ * typical;
       detail::Arrangement arrangement =
-          arranger_.arrange(census_, *bounds_, allowed / caution, reach_, options_.layout);
+          arranger_.arrange(census_, *bounds_, allowed / care.caution, reach_, options_.layout);
       if (!options_.layout.cells && reduced_.periodic_axes() > 0 && census_.particles > 100) {
         arrangement.grid = arrangement.grid.moved_by(detail::shift_between_planes(
             comm_, arrangement.grid, intake_.size(), [&](int i) { return intake_.positions[i]; }));
@@ -177,6 +183,7 @@ class CoulombSolver {
     Tally tally;
     timers().time("near field", [&] {
       particles.forces.reset(particles.cells.slot_count(), wanted_.potentials);
+      kernel_.set_short_runs(care.short_runs);
       kernel_.add_forces(particles, sorted_.near_list(), result_.layout.cross_rank,
                          wanted_.energy ? &tally : nullptr);
       particles.forces.reduce();
@@ -197,16 +204,16 @@ class CoulombSolver {
     });
   }
 
-  /// Finds the far part. If no order will do, starts again with more near cells; the far part then
-  /// also holds what that changes in the near part, which the caller may have already.
+  /// Finds the far part. If that takes a new near part, the far part also holds the change in it,
+  /// since the caller may have the first already.
   void complete() {
     stage_ = Stage::nothing;
-    if (!far_field()) {
+    if (Care care; !attempt_far_field(care)) {
       const std::vector<detail::FieldValue> first = near_;
       const Tally first_tally = near_tally_;
-      near_field(100);
-      require(far_field(), "the accuracy that was asked for is out of reach for these charges",
-              std::is_same_v<Real, float> ? " in single precision" : "");
+      do {
+        near_field(care);
+      } while (!attempt_far_field(care));
       for (std::size_t i = 0; i < first.size(); ++i) {
         far_[i] += {near_[i].field - first[i].field, near_[i].potential - first[i].potential};
       }
@@ -216,6 +223,26 @@ class CoulombSolver {
       near_tally_ = first_tally;
     }
     stage_ = Stage::complete;
+  }
+
+  /// Returns whether the result will do. If not, it adds to `care`: more near cells if no order is
+  /// enough, and shorter sums if the rounding is too large. Throws if that has been tried.
+  bool attempt_far_field(Care& care) {
+    if (!far_field()) {
+      require(std::exchange(care.caution, 100) == 1,
+              "the accuracy that was asked for is out of reach for these charges",
+              std::is_same_v<Real, float> ? " in single precision" : "");
+      return false;
+    }
+    const double rounding = measure_rounding();
+    if (rounding > detail::rounding_share * allowed_ && !std::exchange(care.short_runs, true)) {
+      return false;
+    }
+    if (rounding > 0) {
+      detail::require_rounding_within<Real>(rounding, allowed_);
+      result_.error_bound = std::max(result_.error_bound, rounding / detail::rounding_share);
+    }
+    return true;
   }
 
   /// Returns false if the highest order does not meet the tolerance.
@@ -240,6 +267,7 @@ class CoulombSolver {
       add_vacuum_term();
       accuracy.scale_to(squares_so_far(), near_tally_.energy + far_tally_.energy);
       result_.force_scale = accuracy.force_scale();
+      allowed_ = accuracy.allowed_force_error();
       if (options_.layout.order) {
         return true;
       }
@@ -247,12 +275,8 @@ class CoulombSolver {
           "error check", [&] { return far_field_.last_terms(comm_, intake_, sorted_, model); });
       result_.error_bound = accuracy.error_bound(last);
       const double missing = accuracy.degrees_missing(last, wanted_.energy, wanted_.virial);
-      if (missing == 0) {
-        check_rounding(accuracy.allowed_force_error());
-        return true;
-      }
-      if (order == max_order<Real>) {
-        return false;
+      if (missing == 0 || order == max_order<Real>) {
+        return missing == 0;
       }
       order = static_cast<int>(std::min<double>(order + missing, max_order<Real>));
     }
@@ -273,15 +297,16 @@ class CoulombSolver {
 
   /// Where forces cancel, as in a crystal, the rounding of their sums in float may exceed what is
   /// allowed. It follows the crystal's pattern, which no estimate foresees, so it is measured.
-  void check_rounding(double allowed) {
+  /// Returns 0 where it cannot matter.
+  double measure_rounding() {
     if constexpr (std::is_same_v<Real, float>) {
       const double between_neighbours = intake_.mean_square() * std::pow(census_.density, 2.0 / 3);
-      if (50 * std::numeric_limits<float>::epsilon() * between_neighbours > allowed) {
-        const double error = timers().time("error check", [&] { return sampled_error(64); });
-        detail::require_rounding_within<Real>(error, allowed);
-        result_.error_bound = std::max(result_.error_bound, error / detail::rounding_share);
+      if (!options_.layout.order &&
+          50 * std::numeric_limits<float>::epsilon() * between_neighbours > allowed_) {
+        return timers().time("error check", [&] { return sampled_error(64); });
       }
     }
+    return 0;
   }
 
   /// Of the near part, and of the far part if there is one yet.
@@ -353,7 +378,8 @@ class CoulombSolver {
   std::optional<Bounds> bounds_;
   TuningInput census_;
   std::vector<Vec3d> to_mean_;
-  double reach_ = 0;  ///< Of the groups.
+  double reach_ = 0;    ///< Of the groups.
+  double allowed_ = 0;  ///< The RMS force error.
   SolverResult result_;
   std::vector<detail::FieldValue> near_;
   std::vector<detail::FieldValue> far_;
