@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <span>
 #include <vector>
@@ -13,7 +14,8 @@ namespace cellfmm::detail {
 /// round k sends one message each way, 3^k ranks far. So a line of up to 3^n ranks takes 2n
 /// messages, each with about a third of the data, and both directions of a link are used.
 ///
-/// All blocks lie in one buffer of the caller's, who writes and reads them in place.
+/// All blocks lie in one buffer of the caller's, who writes and reads them in place. The messages
+/// of two rounds overlap in it, so that a line of up to 8 ranks passes blocks on without a copy.
 class LineExchange {
  public:
   /// Plans for `size(from, to)` values between two positions along `axis`. It must be the same
@@ -23,33 +25,13 @@ class LineExchange {
     const int n = ranks.shape()[axis];
     const int here = ranks.coordinates()[axis];
     axis_ = axis;
-    messages_.clear();
-    copies_.clear();
+    rounds_.assign(rounds(n), {});
     outgoing_.assign(n, 0);
     incoming_.assign(n, 0);
-    std::size_t end = size(here, here);
-    // Of the blocks that go `way` ranks far, each rank holds one at any time. Where this rank's is
-    // follows it in `incoming_`, under the position that it will have come from.
-    for (int round = 0, stride = 1; round < rounds(n); ++round, stride *= 3) {
-      for (const int direction : {1, -1}) {
-        const int hop = direction * stride;
-        for (const bool sends : {true, false}) {
-          const std::size_t begin = end;
-          for (int way = -((n - 1) / 2); way <= n / 2; ++way) {
-            const int gone = remainder(way, stride);
-            if (remainder(way, 3 * stride) - gone == hop) {
-              const int from = floor_mod(here - gone - (sends ? 0 : hop), n);
-              const std::size_t count = size(from, floor_mod(from + way, n));
-              note_place(sends, gone == 0, floor_mod(here + way, n), floor_mod(here - way, n),
-                         {0, end, count});
-              end += count;
-            }
-          }
-          messages_.push_back({sends ? hop : -hop, begin, end - begin, copies_.size()});
-        }
-      }
+    buffer_size_ = size(here, here);
+    for (int first = 0, unit = 1; first < rounds(n); first += 2, unit *= 9) {
+      lay_out_pair(std::span{rounds_}.subspan(first), unit, here, size);
     }
-    buffer_size_ = end;
   }
 
   [[nodiscard]] std::size_t buffer_size() const { return buffer_size_; }
@@ -73,35 +55,31 @@ class LineExchange {
   void run(const ProcessGrid<3>& ranks, T* buffer, const Meanwhile& meanwhile) const {
     const Communicator& comm = ranks.comm();
     const int tags = comm.fresh_tags();
-    auto copy = copies_.begin();
-    for (std::size_t k = 0; k < messages_.size(); ++k) {
-      const Message& m = messages_[k];
-      for (; copy < copies_.begin() + m.copies_end; ++copy) {
-        std::copy_n(buffer + copy->from, copy->count, buffer + copy->to);
+    for (const Round& round : rounds_) {
+      for (const Copy& copy : round.copies) {
+        std::copy_n(buffer + copy.from, copy.count, buffer + copy.to);
       }
-      Int3 peer = ranks.coordinates();
-      peer[axis_] += m.peer;
-      const auto bytes = std::as_writable_bytes(std::span{buffer + m.begin, m.count});
-      const int tag = tags + static_cast<int>(k / 2 % 2);
-      if (m.count > 0 && k % 2 == 0) {
-        comm.post_send(bytes, ranks.rank_at(peer), tag);
-      } else if (m.count > 0) {
-        comm.post_receive(bytes, ranks.rank_at(peer), tag);
+      for (int k = 0; k < 4; ++k) {
+        const Message& m = round.messages[k];
+        Int3 peer = ranks.coordinates();
+        peer[axis_] += m.peer;
+        const auto bytes = std::as_writable_bytes(std::span{buffer + m.begin, buffer + m.end});
+        if (!bytes.empty() && k % 2 == 0) {
+          comm.post_send(bytes, ranks.rank_at(peer), tags + k / 2);
+        } else if (!bytes.empty()) {
+          comm.post_receive(bytes, ranks.rank_at(peer), tags + k / 2);
+        }
       }
-      if (k % 4 == 3) {
-        meanwhile();
-        comm.wait();
-      }
+      meanwhile();
+      comm.wait();
     }
   }
 
  private:
-  /// Each round has four: sent up, received from below, sent down, and received from above.
   struct Message {
     int peer;  ///< From this rank's position.
     std::size_t begin;
-    std::size_t count;
-    std::size_t copies_end;
+    std::size_t end;
   };
 
   /// Of a block that is passed on, into its next message.
@@ -111,25 +89,76 @@ class LineExchange {
     std::size_t count;
   };
 
+  struct Round {
+    std::vector<Copy> copies;
+    /// Sent up, received from below, sent down, and received from above.
+    std::array<Message, 4> messages;
+  };
+
+  /// Two rounds move a block by one digit, from -4 to 4, of its way in base nine. A shelf has the
+  /// blocks with one digit, once they have gone so far of it.
+  struct Shelf {
+    int digit;
+    int gone;
+  };
+
+  // clang-format off
+  static constexpr std::array<Shelf, 21> shelves{{
+      {4, 0}, {1, 0}, {-2, 0},     {-4, 0}, {-1, 0}, {2, 0},
+      {-4, -1}, {-1, -1}, {2, -1}, {3, 0},  {4, 1}, {1, 1}, {-2, 1},  {-3, 0},  {-4, -1},
+      {2, 2}, {3, 3}, {4, 4},      {-2, -2}, {-3, -3}, {-4, -4}}};
+  // clang-format on
+
+  /// Each message of the two rounds is three shelves in a row, from these.
+  static constexpr std::array<std::array<int, 4>, 2> first_shelves{
+      {{0, 10, 3, 6}, {8, 15, 12, 18}}};
+
+  /// No order of the shelves joins all that the second round sends, so this one is there twice.
+  static constexpr int repeated_shelf = 14;
+
   /// The one that is nearest to zero, for an odd modulus.
   static int remainder(int value, int modulus) {
     return floor_mod(value + modulus / 2, modulus) - modulus / 2;
   }
 
-  void note_place(bool sends, bool is_own, int to, int from, Copy place) {
-    if (!sends) {
-      incoming_[from] = place.to;
-    } else if (is_own) {
-      outgoing_[to] = place.to;
-    } else {
-      place.from = incoming_[from];
-      copies_.push_back(place);
+  /// Plans the first two of `rounds`, or the only one, for the digit that counts `unit` ranks.
+  ///
+  /// Of the blocks that go `way` ranks far, each rank holds one at any time. Where this rank's is
+  /// follows it in `incoming_`, under the position that it will have come from.
+  template <class Size>
+  void lay_out_pair(std::span<Round> rounds, int unit, int here, const Size& size) {
+    const int n = static_cast<int>(incoming_.size());
+    std::array<std::size_t, shelves.size() + 1> starts{buffer_size_};
+    for (int k = 0; k < std::ssize(shelves); ++k) {
+      for (int way = -((n - 1) / 2); way <= n / 2; ++way) {
+        const int before = remainder(way, unit);
+        if (remainder(way, 9 * unit) - before != shelves[k].digit * unit) {
+          continue;
+        }
+        const int from = floor_mod(here - before - shelves[k].gone * unit, n);
+        const std::size_t count = size(from, floor_mod(from + way, n));
+        std::size_t& place = incoming_[floor_mod(here - way, n)];
+        if (shelves[k].gone == 0 && before == 0) {
+          outgoing_[floor_mod(here + way, n)] = buffer_size_;
+        } else if (shelves[k].gone == 0 || k == repeated_shelf) {
+          rounds[k == repeated_shelf ? 1 : 0].copies.push_back({place, buffer_size_, count});
+        }
+        place = buffer_size_;
+        buffer_size_ += count;
+      }
+      starts[k + 1] = buffer_size_;
+    }
+    for (int r = 0; r < 2 && r < std::ssize(rounds); ++r) {
+      for (int k = 0; k < 4; ++k) {
+        const int first = first_shelves[r][k];
+        const int hop = r == 0 ? unit : 3 * unit;
+        rounds[r].messages[k] = {k % 3 == 0 ? hop : -hop, starts[first], starts[first + 3]};
+      }
     }
   }
 
   int axis_ = 0;
-  std::vector<Message> messages_;
-  std::vector<Copy> copies_;
+  std::vector<Round> rounds_;
   std::vector<std::size_t> outgoing_;
   std::vector<std::size_t> incoming_;
   std::size_t buffer_size_ = 0;

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <cstddef>
+#include <numeric>
 #include <type_traits>
 #include <vector>
 
@@ -145,7 +146,10 @@ class TopLines {
     }
   }
 
-  [[nodiscard]] int ring_lines() const { return (width - 2 + axis_.length) / axis_.length + 1; }
+  /// The most that a block touches.
+  [[nodiscard]] int ring_lines() const {
+    return (width - std::gcd(width, axis_.length) + axis_.length - 1) / axis_.length + 1;
+  }
 
   void multiply_by(const Table& table, int component, int order, const Block& block) const {
     product_.multiply(order, table.at(block.index, component), table.order(),
