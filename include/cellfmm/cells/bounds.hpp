@@ -23,6 +23,13 @@ class Bounds {
                std::max(limits_[3], -f.x), std::max(limits_[4], -f.y), std::max(limits_[5], -f.z)};
   }
 
+  /// For bounds in the same box.
+  void include(const Bounds& other) {
+    for (int k = 0; k < 6; ++k) {
+      limits_[k] = std::max(limits_[k], other.limits_[k]);
+    }
+  }
+
   /// Includes the points of all ranks. Collective.
   template <class Communicator>
   void merge(const Communicator& comm) {

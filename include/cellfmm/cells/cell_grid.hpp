@@ -62,18 +62,22 @@ class CellGrid {
   /// Also of a cell outside the grid.
   [[nodiscard]] Vec3d centre(const Int3& cell) const { return centre_of(vec_cast<double>(cell)); }
 
-  /// The one map from positions to cells. Beyond an open end, it gives the last cell.
-  [[nodiscard]] Place locate(const Vec3d& position) const {
+  /// The one map from positions to cells. Beyond an open end, it gives the last cell. Inlined
+  /// copies might round differently.
+  [[nodiscard, gnu::noinline]] Place locate(const Vec3d& position) const {
     const Vec3d fraction = (position - origin_) * inverse_;
-    Vec3d image{};
-    Int3 cell{};
-    for (int axis = 0; axis < 3; ++axis) {
+    Vec3d image{std::floor(fraction.x), std::floor(fraction.y), std::floor(fraction.z)};
+    const auto inside = [&](int axis) { return 0 <= image[axis] && image[axis] < shape_[axis]; };
+    const auto wrapped = [&](int axis) {
       const double n = shape_[axis];
-      const double whole = std::floor(fraction[axis]);
-      const double wrapped = periodic_[axis] ? whole - n * std::floor(whole / n) : whole;
-      cell[axis] = wrapped > 0 ? static_cast<int>(std::min(wrapped, n - 1)) : 0;  // NaN gives 0.
-      image[axis] = periodic_[axis] ? whole : cell[axis];
-    }
+      const double whole = image[axis] - (periodic_[axis] ? n * std::floor(image[axis] / n) : 0);
+      const int cell = whole > 0 ? static_cast<int>(std::min(whole, n - 1)) : 0;  // NaN gives 0.
+      image[axis] = periodic_[axis] ? image[axis] : cell;
+      return cell;
+    };
+    const Int3 cell = inside(0) && inside(1) && inside(2)
+                          ? vec_cast<int>(image)
+                          : Int3{wrapped(0), wrapped(1), wrapped(2)};
     return {cell, centre_of(image)};
   }
 

@@ -122,14 +122,12 @@ class MinimumImage {
  public:
   explicit MinimumImage(const Box& box) : box_(box.completed()), inverse_(inverse(box_.vectors)) {}
 
-  Vec3d operator()(Vec3d separation) const {
+  Vec3d operator()(const Vec3d& separation) const {
     const Vec3d fraction = separation * inverse_;
-    for (int axis = 0; axis < 3; ++axis) {
-      if (box_.is_periodic[axis]) {
-        separation -= std::nearbyint(fraction[axis]) * box_.vectors[axis];
-      }
-    }
-    return separation;
+    const auto images = [&](int axis) {
+      return box_.is_periodic[axis] ? std::nearbyint(fraction[axis]) : 0;
+    };
+    return separation - Vec3d{images(0), images(1), images(2)} * box_.vectors;
   }
 
  private:

@@ -10,7 +10,7 @@ struct Tally {
   double energy = 0;
   Mat3 virial{};  ///< -dE/d(strain), which is the sum of r (x) f for pair forces.
 
-  Tally& operator+=(const Tally& other) {
+  CELLFMM_INLINE Tally& operator+=(const Tally& other) {
     energy += other.energy;
     virial += other.virial;
     return *this;

@@ -3,8 +3,12 @@
 #include <omp.h>
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cstdint>
+#include <functional>
 #include <span>
+#include <vector>
 
 namespace cellfmm {
 
@@ -65,6 +69,24 @@ template <class Body>
 void parallel(const Body& body) {
 #pragma omp parallel
   body(Worker{omp_get_thread_num(), omp_get_num_threads()});
+}
+
+/// Each thread calls `add(Worker, sums)` on zeros of its own. Returns their total, taken in a fixed
+/// order. `Sums` is a double, or a struct that holds nothing else.
+template <class Sums, class Add>
+Sums sum_over_threads(const Add& add) {
+  using Members = std::array<double, sizeof(Sums) / sizeof(double)>;
+  std::vector<Members> parts(thread_count());
+  parallel([&](Worker worker) {
+    Sums sums{};
+    add(worker, sums);
+    parts[worker.index] = std::bit_cast<Members>(sums);
+  });
+  Members total{};
+  for (const Members& part : parts) {
+    std::ranges::transform(total, part, total.begin(), std::plus{});
+  }
+  return std::bit_cast<Sums>(total);
 }
 
 /// Waits for the other threads of the enclosing `parallel`.

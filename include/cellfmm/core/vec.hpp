@@ -6,6 +6,8 @@
 #include <ostream>
 #include <type_traits>
 
+#include "cellfmm/core/inlining.hpp"
+
 namespace cellfmm {
 
 /// Three components of any arithmetic type, SIMD batches included.
@@ -16,20 +18,24 @@ struct Vec3 {
   constexpr T& operator[](int axis) { return axis == 0 ? x : axis == 1 ? y : z; }
   constexpr const T& operator[](int axis) const { return axis == 0 ? x : axis == 1 ? y : z; }
 
-  constexpr Vec3& operator+=(const Vec3& b) { return *this = *this + b; }
-  constexpr Vec3& operator-=(const Vec3& b) { return *this = *this - b; }
-  constexpr Vec3& operator*=(const T& s) { return *this = *this * s; }
+  CELLFMM_INLINE constexpr Vec3& operator+=(const Vec3& b) { return *this = *this + b; }
+  CELLFMM_INLINE constexpr Vec3& operator-=(const Vec3& b) { return *this = *this - b; }
+  CELLFMM_INLINE constexpr Vec3& operator*=(const T& s) { return *this = *this * s; }
 
-  friend constexpr Vec3 operator+(const Vec3& a, const Vec3& b) {
+  CELLFMM_INLINE friend constexpr Vec3 operator+(const Vec3& a, const Vec3& b) {
     return {a.x + b.x, a.y + b.y, a.z + b.z};
   }
-  friend constexpr Vec3 operator-(const Vec3& a, const Vec3& b) {
+  CELLFMM_INLINE friend constexpr Vec3 operator-(const Vec3& a, const Vec3& b) {
     return {a.x - b.x, a.y - b.y, a.z - b.z};
   }
-  friend constexpr Vec3 operator-(const Vec3& a) { return {-a.x, -a.y, -a.z}; }
-  friend constexpr Vec3 operator*(const Vec3& a, const T& s) { return {a.x * s, a.y * s, a.z * s}; }
-  friend constexpr Vec3 operator*(const T& s, const Vec3& a) { return a * s; }
-  friend constexpr Vec3 operator/(const Vec3& a, const T& s) { return {a.x / s, a.y / s, a.z / s}; }
+  CELLFMM_INLINE friend constexpr Vec3 operator-(const Vec3& a) { return {-a.x, -a.y, -a.z}; }
+  CELLFMM_INLINE friend constexpr Vec3 operator*(const Vec3& a, const T& s) {
+    return {a.x * s, a.y * s, a.z * s};
+  }
+  CELLFMM_INLINE friend constexpr Vec3 operator*(const T& s, const Vec3& a) { return a * s; }
+  CELLFMM_INLINE friend constexpr Vec3 operator/(const Vec3& a, const T& s) {
+    return {a.x / s, a.y / s, a.z / s};
+  }
   friend constexpr bool operator==(const Vec3& a, const Vec3& b) {
     return a.x == b.x && a.y == b.y && a.z == b.z;
   }
@@ -42,26 +48,26 @@ using Vec3d = Vec3<double>;
 using Int3 = Vec3<int>;
 
 template <class To, class From>
-constexpr Vec3<To> vec_cast(const Vec3<From>& a) {
+CELLFMM_INLINE constexpr Vec3<To> vec_cast(const Vec3<From>& a) {
   return {static_cast<To>(a.x), static_cast<To>(a.y), static_cast<To>(a.z)};
 }
 
 template <class T>
-constexpr T dot(const Vec3<T>& a, const Vec3<T>& b) {
+CELLFMM_INLINE constexpr T dot(const Vec3<T>& a, const Vec3<T>& b) {
   return a.x * b.x + a.y * b.y + a.z * b.z;
 }
 
 template <class T>
-constexpr Vec3<T> cross(const Vec3<T>& a, const Vec3<T>& b) {
+CELLFMM_INLINE constexpr Vec3<T> cross(const Vec3<T>& a, const Vec3<T>& b) {
   return {a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x};
 }
 
 template <class T>
-constexpr T norm2(const Vec3<T>& a) {
+CELLFMM_INLINE constexpr T norm2(const Vec3<T>& a) {
   return dot(a, a);
 }
 
-inline double norm(const Vec3d& a) { return std::sqrt(norm2(a)); }
+CELLFMM_INLINE double norm(const Vec3d& a) { return std::sqrt(norm2(a)); }
 
 inline bool is_finite(const Vec3d& a) {
   return std::isfinite(a.x) && std::isfinite(a.y) && std::isfinite(a.z);
@@ -94,16 +100,16 @@ struct Mat3 {
   constexpr Vec3d& operator[](int row) { return rows[row]; }
   constexpr const Vec3d& operator[](int row) const { return rows[row]; }
 
-  constexpr Mat3& operator+=(const Mat3& b) { return *this = *this + b; }
+  CELLFMM_INLINE constexpr Mat3& operator+=(const Mat3& b) { return *this = *this + b; }
 
-  friend constexpr Mat3 operator+(const Mat3& a, const Mat3& b) {
+  CELLFMM_INLINE friend constexpr Mat3 operator+(const Mat3& a, const Mat3& b) {
     return {{a[0] + b[0], a[1] + b[1], a[2] + b[2]}};
   }
   friend constexpr Mat3 operator-(const Mat3& a, const Mat3& b) { return a + b * -1.0; }
-  friend constexpr Mat3 operator*(const Mat3& a, double s) {
+  CELLFMM_INLINE friend constexpr Mat3 operator*(const Mat3& a, double s) {
     return {{a[0] * s, a[1] * s, a[2] * s}};
   }
-  friend constexpr Vec3d operator*(const Vec3d& v, const Mat3& m) {
+  CELLFMM_INLINE friend constexpr Vec3d operator*(const Vec3d& v, const Mat3& m) {
     return v.x * m[0] + v.y * m[1] + v.z * m[2];
   }
   friend constexpr Mat3 operator*(const Mat3& a, const Mat3& b) {
@@ -112,7 +118,9 @@ struct Mat3 {
   friend constexpr bool operator==(const Mat3& a, const Mat3& b) { return a.rows == b.rows; }
 };
 
-constexpr Mat3 outer(const Vec3d& a, const Vec3d& b) { return {{a.x * b, a.y * b, a.z * b}}; }
+CELLFMM_INLINE constexpr Mat3 outer(const Vec3d& a, const Vec3d& b) {
+  return {{a.x * b, a.y * b, a.z * b}};
+}
 
 constexpr Mat3 transpose(const Mat3& m) {
   return {{{{m[0].x, m[1].x, m[2].x}, {m[0].y, m[1].y, m[2].y}, {m[0].z, m[1].z, m[2].z}}}};

@@ -6,19 +6,11 @@
 #include <span>
 #include <vector>
 
-#include "cellfmm/cells/particles.hpp"
 #include "cellfmm/expansion/harmonics.hpp"
+#include "cellfmm/expansion/leaf_tile.hpp"
 #include "cellfmm/simd/matrix_product.hpp"
 
 namespace cellfmm {
-
-/// An occupied cell that has no children.
-struct Leaf {
-  Range slots;
-  int row = 0;     ///< Of its expansions.
-  int level = 0;   ///< Its scale is the grid's, halved this many times.
-  Vec3d centre{};  ///< From the centre of its top cell, in units of the grid's scale.
-};
 
 /// The potential a |w|^2 + b . w + c, with w a position from the centre of its top cell.
 struct QuadraticPotential {
@@ -34,7 +26,8 @@ inline namespace CELLFMM_ISA {
 ///
 /// R_n^m is a constant times (x + iy)^m Z_n^m, where Z_m^m = 1 and
 /// Z_(n+1)^m = z Z_n^m - (n^2 - m^2) / (4 n^2 - 1) r^2 Z_(n-1)^m.
-/// Terms are visited by m and then by n, and the constants are applied once a leaf.
+/// Terms are visited by m and then by n, and the constants are applied once a leaf. Rows of
+/// expansions have the padding of `expansion_stride`.
 template <class Real>
 class LeafOperators {
  public:
@@ -54,10 +47,18 @@ class LeafOperators {
       }
       diagonal *= -0.5 / (m + 1);
     }
+    sources_.resize(round_up(coefficient_count(order), piece));
+    for (int n = 0; n <= order; ++n) {
+      for (int m = 0; m <= n; ++m) {
+        const int k = term(n, m);
+        sources_[imag_index(n, m)] = {(2 * k + 1) * lanes, -constants_[k]};  // Replaced if m is 0.
+        sources_[real_index(n, m)] = {2 * k * lanes, constants_[k]};
+      }
+    }
   }
 
   [[nodiscard]] Scratch make_scratch() const {
-    return Scratch((8 * constants_.size() + coefficient_count(order_)) * lanes);
+    return Scratch((8 * constants_.size() + sources_.size()) * lanes);
   }
 
   /// Overwrites the multipoles of up to `lanes` leaves.
@@ -68,20 +69,22 @@ class LeafOperators {
     const B shrink = inverse_scales(leaves, particles.grid.scale());
     Tile tile;
     for (int first = 0, most = Tile::most_in(leaves); first < most; first += Tile::capacity) {
-      const int count = tile.read(leaves, particles, first);
+      const int count = tile.read(leaves, particles, first, together);
       for (int k = 0; k < count; k += together) {
         accumulate(tile, k, shrink, sums);
       }
     }
-    for (int m = 0, term = 0; m <= order_; ++m) {
-      for (int n = m; n <= order_; ++n, ++term) {
-        const Real* sum = sums + 2 * term * lanes;
-        for (int lane = 0; lane < std::ssize(leaves); ++lane) {
-          Real* row = multipoles.row(leaves[lane].row);
-          row[imag_index(n, m)] = -constants_[term] * sum[lanes + lane];  // Replaced if m is 0.
-          row[real_index(n, m)] = constants_[term] * sum[lane];
-        }
+    std::array<Real*, lanes> rows;
+    for (int lane = 0; lane < lanes; ++lane) {
+      rows[lane] = lane < std::ssize(leaves) ? multipoles.row(leaves[lane].row) : spare(scratch);
+    }
+    for (int k = 0; k < std::ssize(sources_); k += piece) {
+      simd::Columns<Real> columns;
+      CELLFMM_UNROLL
+      for (int i = 0; i < piece; ++i) {
+        columns[i] = simd::load(sums + sources_[k + i].at) * sources_[k + i].factor;
       }
+      simd::store_columns(rows.data(), k, columns);
     }
   }
 
@@ -91,11 +94,16 @@ class LeafOperators {
   void l2p(std::span<const Leaf> leaves, const Particles<Real>& particles, int order,
            simd::MatrixView<const Real> locals, const QuadraticPotential& extra,
            const ForceColumns<Real>& out, Mat3* virial, Scratch& scratch) const {
-    Real* transposed = scratch.data() + 8 * constants_.size() * lanes;
+    std::array<const Real*, lanes> rows;
     for (int lane = 0; lane < lanes; ++lane) {
-      const Real* row = locals.row(leaves[lane < std::ssize(leaves) ? lane : 0].row);
-      for (int k = 0; k < coefficient_count(order); ++k) {
-        transposed[k * lanes + lane] = row[k];
+      rows[lane] = locals.row(leaves[lane < std::ssize(leaves) ? lane : 0].row);
+    }
+    Real* transposed = spare(scratch);
+    for (int k = 0; k < coefficient_count(order); k += piece) {
+      const simd::Columns<Real> columns = simd::load_columns(rows.data(), k);
+      CELLFMM_UNROLL
+      for (int i = 0; i < piece; ++i) {
+        simd::store(transposed + (k + i) * lanes, columns[i]);
       }
     }
     if (out.potential != nullptr) {
@@ -107,53 +115,25 @@ class LeafOperators {
 
  private:
   using B = simd::Batch<Real>;
-  using Lanes = std::array<Real, lanes>;
+  using Tile = detail::LeafTile<Real>;
+  static constexpr int piece = simd::piece_size<Real>;
 
   /// Particles that P2M takes at once, to hide the latency of the recurrence.
   static constexpr int together = 3;
+  static_assert(Tile::capacity % together == 0);
 
-  /// Some particles of each leaf of a batch, one leaf to a lane.
-  struct Tile {
-    static constexpr int capacity = 12 * together;
-
-    /// x, y, z and charge. L2P leaves the field and the potential in their place.
-    alignas(alignment) std::array<std::array<Lanes, 4>, capacity> values;
-
-    static int count_of(const Leaf& leaf, int first) {
-      return std::clamp(leaf.slots.size() - first, 0, capacity);
-    }
-
-    static int most_in(std::span<const Leaf> leaves) {
-      int most = 0;
-      for (const Leaf& leaf : leaves) {
-        most = std::max(most, leaf.slots.size());
-      }
-      return most;
-    }
-
-    /// Returns the most particles in a lane. The others are filled up with zero charges.
-    int read(std::span<const Leaf> leaves, const Particles<Real>& particles, int first) {
-      const int most = std::min(most_in(leaves) - first, capacity);
-      std::fill_n(values.begin(), round_up(most, together), std::array<Lanes, 4>{});
-      for (int lane = 0; lane < std::ssize(leaves); ++lane) {
-        const int begin = leaves[lane].slots.begin + first;
-        for (int k = 0, count = count_of(leaves[lane], first); k < count; ++k) {
-          values[k][0][lane] = particles.x[begin + k];
-          values[k][1][lane] = particles.y[begin + k];
-          values[k][2][lane] = particles.z[begin + k];
-          values[k][3][lane] = particles.charge[begin + k];
-        }
-      }
-      return most;
-    }
-
-    [[nodiscard]] B at(int k, int c) const { return simd::load(values[k][c].data()); }
-    [[nodiscard]] Vec3<B> offset(int k) const { return {at(k, 0), at(k, 1), at(k, 2)}; }
+  /// Which of P2M's sums gives a coefficient.
+  struct Source {
+    int at = 0;
+    Real factor = 0;
   };
+
+  /// Room for a batch of expansions, after the sums or weights.
+  Real* spare(Scratch& scratch) const { return scratch.data() + 8 * constants_.size() * lanes; }
 
   template <class Value>
   static B across(std::span<const Leaf> leaves, const Value& value) {
-    Lanes values{};
+    std::array<Real, lanes> values{};
     for (int lane = 0; lane < std::ssize(leaves); ++lane) {
       values[lane] = static_cast<Real>(value(leaves[lane]));
     }
@@ -324,24 +304,14 @@ class LeafOperators {
         }
         CELLFMM_UNROLL
         for (int c = 0; c < Components; ++c) {
-          simd::store(tile.values[k][c].data(),
-                      c == 3 || particles.as_fields ? result[c] : result[c] * charge);
+          tile.set(k, c, c == 3 || particles.as_fields ? result[c] : result[c] * charge);
         }
       }
       if (virial != nullptr) {
         const auto total = [&](int c) { return vec_cast<double>(simd::sum(moments[c])); };
         *virial += transpose({{total(0), total(1), total(2)}});
       }
-      for (int lane = 0; lane < std::ssize(leaves); ++lane) {
-        const int begin = leaves[lane].slots.begin + first;
-        for (int k = 0, n = Tile::count_of(leaves[lane], first); k < n; ++k) {
-          const auto& v = tile.values[k];
-          out.add(begin + k, {v[0][lane], v[1][lane], v[2][lane]});
-          if constexpr (Components == 4) {
-            out.potential[begin + k] += v[3][lane];
-          }
-        }
-      }
+      tile.template add_to<Components>(out, leaves, first);
     }
   }
 
@@ -350,6 +320,7 @@ class LeafOperators {
   int order_;
   std::vector<Real> constants_;
   std::vector<Real> recurrence_;
+  std::vector<Source> sources_;
 };
 
 }  // namespace CELLFMM_ISA

@@ -53,7 +53,10 @@ double interaction(const Real* local, const Real* multipole, int order) {
 /// For uncorrelated charges that is about the sum of q^2 b^2n.
 template <class Real>
 double power_of_degree(const Real* multipole, int n) {
-  double weight = std::pow(std::tgamma(n + 1), 2);
+  double weight = 1;
+  for (int k = 2; k <= n; ++k) {
+    weight *= k * k;
+  }
   double sum = weight * std::pow(multipole[real_index(n, 0)], 2);
   for (int m = 1; m <= n; ++m) {
     weight *= (n + m) / (n - m + 1.0);

@@ -156,11 +156,12 @@ class FmmTree {
 
   /// This rank's sum of `power_of_degree` over its leaves, after `upward`.
   [[nodiscard]] double leaf_power(int degree) const {
-    double sum = 0;
-    for (const Leaf& leaf : plan_.leaves()) {
-      sum += power_of_degree(multipoles().row(leaf.row), degree);
-    }
-    return sum;
+    return sum_over_threads<double>([&](Worker worker, double& sum) {
+      const Range mine = worker.share(std::ssize(plan_.leaves()));
+      for (const Leaf& leaf : plan_.leaves().subspan(mine.begin, mine.size())) {
+        sum += power_of_degree(multipoles().row(leaf.row), degree);
+      }
+    });
   }
 
   /// M2L on all levels at once, then L2L level by level. Sends nothing.

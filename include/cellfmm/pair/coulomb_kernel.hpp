@@ -81,7 +81,10 @@ class CoulombKernel {
       state.position[k] = simd::broadcast(p.at(first + k));
       state.charge[k] = B(p.charge()[first + k]);
       state.partners[k] = B(static_cast<Real>(partners[k])) - simd::iota<Real>();
-      state.sums[k].fill(B(0));
+      CELLFMM_UNROLL
+      for (int c = 0; c < results; ++c) {  // `fill` would become a slow string instruction.
+        state.sums[k][c] = B(0);
+      }
       lowest = std::min(lowest, partners[k]);
       highest = std::max(highest, partners[k]);
     }

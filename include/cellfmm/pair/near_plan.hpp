@@ -125,6 +125,7 @@ class NearPlan {
   template <class NodeAt>
   void add_node(const Context& context, const Node& node, const NodeAt& node_at) {
     const std::size_t middle = context.offsets.size() / 2;
+    const double edge = std::ldexp(1.0, -node.level);
     const bool recomputed = context.cross_rank == CrossRank::recomputed;
     for (int pass = 0; pass < (recomputed ? 2 : 1) && !node.slots.empty(); ++pass) {
       const bool shared = pass == 1;
@@ -134,9 +135,10 @@ class NearPlan {
         if (!other.slots.empty() && !(node.split() && other.split()) &&
             (!recomputed || other.owned != shared)) {
           context.subcells.for_each_leaf(other, [&](const Node& leaf) {
-            const Vec3d apart = vec_cast<double>(d) * std::ldexp(1.0, -node.level);
-            partners_.push_back(
-                {{leaf.slots, apart + (leaf.centre - other.centre)}, leaf.level == 0});
+            const Vec3d apart = vec_cast<double>(d) * edge;
+            Partner& partner = partners_.emplace_back();  // A copy would wait for its parts.
+            partner.line = {leaf.slots, apart + (leaf.centre - other.centre)};
+            partner.is_cell = leaf.level == 0;
           });
         }
       }

@@ -32,7 +32,7 @@ class PairList {
     std::array<Row, lanes> rows;
     int store;
     std::size_t first_mask;
-    std::array<Range, 4> touched;  ///< By `SiteClusters::grid_of`.
+    std::array<Range, site_grids> touched;  ///< By `SiteClusters::grid_of`.
   };
 
   void build(const Domain<Real>& domain, const SiteTypes& types) {

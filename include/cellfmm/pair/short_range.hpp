@@ -143,7 +143,7 @@ class ShortRangeForces {
     const detail::Staged<Law> law{given};
     const Range mine = list_.clusters_of(worker);
     Real* forces = nullptr;
-    for (int grid = 0; grid < 4; ++grid) {
+    for (int grid = 0; grid < detail::site_grids; ++grid) {
       Range touched;
       for (int cluster = mine.begin; cluster < mine.end; ++cluster) {
         touched = hull(touched, list_.block(cluster).touched[grid]);

@@ -19,6 +19,9 @@ struct SiteTypes {
   double small_reach = 0;
 };
 
+/// Owned sites, large and small, and then the halo's each have a grid of clusters.
+inline constexpr int site_grids = 4;
+
 /// A rank's sites in clusters, owned ones first. With forces returned, only the halo that lies
 /// beyond the block in the order z, y, x takes part, so each pair is on one rank.
 ///
@@ -82,13 +85,13 @@ class SiteClusters {
       }
     });
     make_grids(2);
-    for (int g = 0; g < 4; ++g) {
+    for (int g = 0; g < site_grids; ++g) {
       first_[g + 1] = first_[g] + grids_[g].clusters();
     }
   }
 
   [[nodiscard]] int owned() const { return first_[2]; }
-  [[nodiscard]] int count() const { return first_[4]; }
+  [[nodiscard]] int count() const { return first_.back(); }
 
   /// The cutoff and the skin.
   [[nodiscard]] float radius() const { return radius_; }
@@ -98,7 +101,7 @@ class SiteClusters {
     return {{{0, first_[1]}, {first_[1], first_[2]}}};
   }
 
-  /// Clusters that are near in space have numbers close together within each of four grids.
+  /// Clusters that are near in space have numbers close together within each of the `site_grids`.
   [[nodiscard]] int grid_of(int cluster) const {
     return cluster < first_[2] ? (cluster < first_[1] ? 0 : 1) : (cluster < first_[3] ? 2 : 3);
   }
@@ -114,7 +117,7 @@ class SiteClusters {
   template <class Found>
   void find_near(int cluster, std::vector<int>& near, const Found& found) const {
     const int own = grid_of(cluster);
-    for (int g = own; g < 4; ++g) {
+    for (int g = own; g < site_grids; ++g) {
       const std::size_t before = near.size();
       const float radius = own % 2 == 1 && g % 2 == 1 ? small_radius_ : radius_;
       grids_[g].find_near(grids_[own].hull(cluster - first_[own]), radius,
@@ -126,8 +129,8 @@ class SiteClusters {
   }
 
  private:
-  std::array<ClusterGrid, 4> grids_;  ///< Owned, large and small; then the halo's.
-  std::array<int, 5> first_{};        ///< The first cluster of each.
+  std::array<ClusterGrid, site_grids> grids_;
+  std::array<int, site_grids + 1> first_{};  ///< The first cluster of each.
   float radius_ = 0;
   float small_radius_ = 0;
 };

@@ -38,11 +38,6 @@
 #define CELLFMM_ISA generic
 #endif
 
-// Kernels are built from small functions that must melt into their loop at any -O level.
-#define CELLFMM_INLINE [[gnu::always_inline]] inline
-#define CELLFMM_INLINE_LAMBDA __attribute__((always_inline))
-#define CELLFMM_UNROLL _Pragma("GCC unroll 16")
-
 namespace cellfmm::simd::inline CELLFMM_ISA {
 
 template <class T>

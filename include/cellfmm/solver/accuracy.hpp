@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <optional>
 #include <type_traits>
 
@@ -24,6 +25,15 @@ struct Squares {
 
 /// The part of the allowed force error that rounding may take.
 inline constexpr double rounding_share = 0.9;
+
+/// Where forces cancel, as in a crystal, the rounding of their sums in float may exceed what is
+/// allowed. It follows the crystal's pattern, which no estimate foresees, so it has to be measured.
+template <class Real>
+bool rounding_may_matter(const Intake& intake, double density, double allowed) {
+  const double between_neighbours = intake.mean_square() * std::pow(density, 2.0 / 3);
+  return std::is_same_v<Real, float> &&
+         50 * std::numeric_limits<Real>::epsilon() * between_neighbours > allowed;
+}
 
 template <class Real>
 void require_rounding_within(double rounding, double allowed) {

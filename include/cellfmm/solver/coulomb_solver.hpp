@@ -1,11 +1,8 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <cstdint>
-#include <limits>
-#include <numbers>
 #include <optional>
 #include <string>
 #include <type_traits>
@@ -20,6 +17,7 @@
 #include "cellfmm/solver/grid_shift.hpp"
 #include "cellfmm/solver/groups.hpp"
 #include "cellfmm/solver/pair_fixes.hpp"
+#include "cellfmm/solver/vacuum.hpp"
 
 namespace cellfmm::inline CELLFMM_ISA {
 
@@ -77,9 +75,8 @@ class CoulombSolver {
   CELLFMM_ENTRY SolverResult solve(const SolverInput& input, const SolverOutput& output) {
     begin(input, output);
     complete();
-    return deliver(
-        output, [&](int i) { return detail::FieldValue{near_[i]} += far_[i]; },
-        Tally{near_tally_} += far_tally_);
+    const auto whole = [&](int i) { return value_so_far(i); };
+    return deliver(output, whole, Tally{near_.tally} += far_.tally);
   }
 
   /// The part of `solve` that is summed pair by pair, the caller's scaled pairs included. Where the
@@ -87,24 +84,20 @@ class CoulombSolver {
   /// positions.
   CELLFMM_ENTRY SolverResult near(const SolverInput& input, const SolverOutput& output) {
     begin(input, output);
-    return deliver(
-        output, [&](int i) { return near_[i]; }, near_tally_);
+    return deliver(output, near_, near_.tally);
   }
 
   /// What `solve` has more than the last call of `near`, which must have asked for as much.
   CELLFMM_ENTRY SolverResult far(const SolverOutput& output) {
     require(stage_ != Stage::nothing, "far() must follow near()");
-    const Wanted before = wanted_;
-    read_wishes(output);
-    const Wanted now = std::exchange(wanted_, before);
-    require(now.potentials <= before.potentials && now.energy <= before.energy &&
-                now.virial <= before.virial,
+    const detail::Wanted now = detail::read_wishes(comm_, intake_, output);
+    require(now.potentials <= wanted_.potentials && now.energy <= wanted_.energy &&
+                now.virial <= wanted_.virial,
             "far() asks for more than near() did");
     if (stage_ == Stage::near) {
       complete();
     }
-    return deliver(
-        output, [&](int i) { return far_[i]; }, far_tally_);
+    return deliver(output, far_, far_.tally);
   }
 
   /// The RMS force error of the last solve against a plain Ewald or direct sum, on about `samples`
@@ -117,35 +110,19 @@ class CoulombSolver {
  private:
   enum class Stage { nothing, near, complete };
 
-  /// What a solve has had to try beyond the usual.
-  struct Care {
-    double caution = 1;  ///< Cells are chosen for an error so many times smaller than expected.
-    bool short_runs = false;
+  /// The near or the far part of the answer.
+  struct Part {
+    std::vector<detail::FieldValue> values;
+    Tally tally;  ///< Of all ranks.
+
+    const detail::FieldValue& operator()(int point) const { return values[point]; }
   };
-
-  using Wanted = detail::Wanted;
-
-  void read_wishes(const SolverOutput& out) {
-    const std::size_t charges = intake_.charge_count;
-    const std::size_t probes = intake_.size() - charges;
-    const auto fits = [](const auto& array, std::size_t size) {
-      return !array.given() || array.size() == size;
-    };
-    std::array<std::int64_t, 4> flags{
-        out.potentials.given() || out.probe_potentials.given(), out.energy || out.virial,
-        out.virial,
-        !(fits(out.forces, charges) && fits(out.potentials, charges) &&
-          fits(out.probe_fields, probes) && fits(out.probe_potentials, probes))};
-    comm_.max(std::span<std::int64_t>{flags});
-    require(flags[3] == 0, "an output array does not have the length of its input");
-    wanted_ = {flags[0] != 0, flags[1] != 0, flags[2] != 0};
-  }
 
   void begin(const SolverInput& input, const SolverOutput& output) {
     stage_ = Stage::nothing;
     timers().time("input", [&] {
       bounds_ = intake_.read(comm_, reduced_, input);
-      read_wishes(output);
+      wanted_ = detail::read_wishes(comm_, intake_, output);
       fixes_.read(intake_, input);
       census_ = take_census(comm_, *bounds_, intake_.size(),
                             [&](std::int64_t i) { return intake_.positions[i]; });
@@ -155,12 +132,13 @@ class CoulombSolver {
                    : detail::find_group_means(comm_, reduced_, intake_, input.groups,
                                               0.6 / std::cbrt(census_.density), to_mean_);
     });
-    near_field({});
+    sort(1);
+    sum_pairs(false);
     stage_ = Stage::near;
   }
 
-  /// Chooses cells, sorts, and sums the pairs.
-  void near_field(const Care& care) {
+  /// Cells are chosen for an error `caution` times smaller than the one expected.
+  void sort(double caution) {
     timers().time("sort", [&] {
       // In a liquid the RMS force is about three times that between neighbours at the mean spacing.
       const double typical = 3 * std::pow(census_.density, 2.0 / 3);
@@ -169,7 +147,7 @@ class CoulombSolver {
                                               least_tolerance<Real> * typical / 10, typical)
                                  : tolerance_ * typical;
       detail::Arrangement arrangement =
-          arranger_.arrange(census_, *bounds_, allowed / care.caution, reach_, options_.layout);
+          arranger_.arrange(census_, *bounds_, allowed / caution, reach_, options_.layout);
       if (!options_.layout.cells && reduced_.periodic_axes() > 0 && census_.particles > 100) {
         arrangement.grid = arrangement.grid.moved_by(detail::shift_between_planes(
             comm_, arrangement.grid, intake_.size(), [&](int i) { return intake_.positions[i]; }));
@@ -179,11 +157,14 @@ class CoulombSolver {
                  .near_cells = sorted_.near_list().size(),
                  .refinements = sorted_.refinements()};
     });
+  }
+
+  void sum_pairs(bool in_short_runs) {
     Particles<Real>& particles = sorted_.particles();
     Tally tally;
     timers().time("near field", [&] {
       particles.forces.reset(particles.cells.slot_count(), wanted_.potentials);
-      kernel_.set_short_runs(care.short_runs);
+      kernel_.set_short_runs(in_short_runs);
       kernel_.add_forces(particles, sorted_.near_list(), result_.layout.cross_rank,
                          wanted_.energy ? &tally : nullptr);
       particles.forces.reduce();
@@ -192,15 +173,15 @@ class CoulombSolver {
       if (result_.layout.cross_rank == CrossRank::returned) {
         sorted_.return_halo();
       }
-      sorted_.bring_home(particles.forces.total(), near_);
+      sorted_.bring_home(particles.forces.total(), near_.values);
     });
     timers().time("single pairs", [&] {
       kernel_.for_each_close_pair([&](const ClosePair& pair) {
         fixes_.add_missing(sorted_.number(pair.first), sorted_.number(pair.second));
       });
       tally = in_callers_units(tally);
-      fixes_.apply(intake_, reduced_, near_, scaling_, tally);
-      near_tally_ = comm_.sum_members(tally);
+      fixes_.apply(intake_, reduced_, near_.values, scaling_, tally);
+      near_.tally = comm_.sum_members(tally);
     });
   }
 
@@ -208,75 +189,81 @@ class CoulombSolver {
   /// since the caller may have the first already.
   void complete() {
     stage_ = Stage::nothing;
-    if (Care care; !attempt_far_field(care)) {
-      const std::vector<detail::FieldValue> first = near_;
-      const Tally first_tally = near_tally_;
-      do {
-        near_field(care);
-      } while (!attempt_far_field(care));
-      for (std::size_t i = 0; i < first.size(); ++i) {
-        far_[i] += {near_[i].field - first[i].field, near_[i].potential - first[i].potential};
+    std::optional<Part> first;
+    const auto sum_pairs_again = [&](bool in_short_runs) {
+      first = first.value_or(near_);
+      sum_pairs(in_short_runs);
+    };
+    std::optional<double> allowed = far_field();
+    if (!allowed) {  // More near cells make the series converge faster.
+      sort(100);
+      sum_pairs_again(false);
+      allowed = far_field();
+      require(allowed.has_value(),
+              "the accuracy that was asked for is out of reach for these charges",
+              std::is_same_v<Real, float> ? " in single precision" : "");
+    }
+    if (!options_.layout.order &&
+        detail::rounding_may_matter<Real>(intake_, census_.density, *allowed)) {
+      const auto measure = [&] {
+        return timers().time("error check", [&] { return sampled_error(64); });
+      };
+      double rounding = measure();
+      if (rounding > detail::rounding_share * *allowed) {
+        sum_pairs_again(true);
+        rounding = measure();
       }
-      far_tally_ +=
-          {near_tally_.energy - first_tally.energy, near_tally_.virial - first_tally.virial};
-      near_ = first;
-      near_tally_ = first_tally;
+      detail::require_rounding_within<Real>(rounding, *allowed);
+      result_.error_bound = std::max(result_.error_bound, rounding / detail::rounding_share);
+    }
+    if (first) {
+      for (int i = 0; i < intake_.size(); ++i) {
+        const auto& [field, potential] = first->values[i];
+        far_.values[i] += {near_(i).field - field, near_(i).potential - potential};
+      }
+      far_.tally +=
+          {near_.tally.energy - first->tally.energy, near_.tally.virial - first->tally.virial};
+      near_ = std::move(*first);
     }
     stage_ = Stage::complete;
   }
 
-  /// Returns whether the result will do. If not, it adds to `care`: more near cells if no order is
-  /// enough, and shorter sums if the rounding is too large. Throws if that has been tried.
-  bool attempt_far_field(Care& care) {
-    if (!far_field()) {
-      require(std::exchange(care.caution, 100) == 1,
-              "the accuracy that was asked for is out of reach for these charges",
-              std::is_same_v<Real, float> ? " in single precision" : "");
-      return false;
-    }
-    const double rounding = measure_rounding();
-    if (rounding > detail::rounding_share * allowed_ && !std::exchange(care.short_runs, true)) {
-      return false;
-    }
-    if (rounding > 0) {
-      detail::require_rounding_within<Real>(rounding, allowed_);
-      result_.error_bound = std::max(result_.error_bound, rounding / detail::rounding_share);
-    }
-    return true;
-  }
-
-  /// Returns false if the highest order does not meet the tolerance.
-  bool far_field() {
+  /// Raises the order until the result will do. Returns the RMS force error that is allowed, or
+  /// nothing if the highest order exceeds it.
+  std::optional<double> far_field() {
     const detail::LocalScales scales = timers().time("error check", [&] {
-      return detail::measure_local_scales(comm_, intake_, sorted_,
-                                          NearField<Real, true>::close_distance);
+      return detail::measure_local_scales(intake_, sorted_, NearField<Real, true>::close_distance);
     });
     const CellGrid& grid = sorted_.particles().grid;
     const ErrorModel model{grid.unit_cell(), sorted_.near_list(),
                            0.7 * reach_ / sorted_.length_unit() / grid.scale()};
     detail::Accuracy<Real> accuracy{intake_, scales, model, tolerance_, options_.force_error};
     int& order = result_.layout.order;
-    far_.clear();
-    accuracy.scale_to(squares_so_far(), near_tally_.energy);
+    far_.values.clear();
+    accuracy.scale_to(squares_so_far(), near_.tally.energy);
     order = options_.layout.order.value_or(accuracy.first_order());
     while (true) {
       const Tally tally =
           far_field_.evaluate(sorted_, result_.layout, wanted_, accuracy.virial_dropped());
-      timers().time("output", [&] { sorted_.bring_home(far_field_.result(), far_); });
-      far_tally_ = comm_.sum_members(in_callers_units(tally));
-      add_vacuum_term();
-      accuracy.scale_to(squares_so_far(), near_tally_.energy + far_tally_.energy);
+      timers().time("output", [&] { sorted_.bring_home(far_field_.result(), far_.values); });
+      far_.tally = comm_.sum_members(in_callers_units(tally));
+      if (options_.vacuum && reduced_.periodic_axes() == 3) {
+        far_.tally += detail::add_vacuum_term(intake_, reduced_, far_.values);
+      }
+      accuracy.scale_to(squares_so_far(), near_.tally.energy + far_.tally.energy);
       result_.force_scale = accuracy.force_scale();
-      allowed_ = accuracy.allowed_force_error();
       if (options_.layout.order) {
-        return true;
+        return accuracy.allowed_force_error();
       }
       const detail::Squares last = timers().time(
           "error check", [&] { return far_field_.last_terms(comm_, intake_, sorted_, model); });
       result_.error_bound = accuracy.error_bound(last);
       const double missing = accuracy.degrees_missing(last, wanted_.energy, wanted_.virial);
-      if (missing == 0 || order == max_order<Real>) {
-        return missing == 0;
+      if (missing == 0) {
+        return accuracy.allowed_force_error();
+      }
+      if (order == max_order<Real>) {
+        return std::nullopt;
       }
       order = static_cast<int>(std::min<double>(order + missing, max_order<Real>));
     }
@@ -291,34 +278,24 @@ class CoulombSolver {
         [&](int i) { return intake_.first_charge[comm_.rank()] + i; },
         [&](int i) {
           const Vec3d scaling = scaling_.empty() ? Vec3d{} : scaling_[i];
-          return intake_.charges[i] * (near_[i].field + far_[i].field - scaling);
+          return intake_.charges[i] * (value_so_far(i).field - scaling);
         });
   }
 
-  /// Where forces cancel, as in a crystal, the rounding of their sums in float may exceed what is
-  /// allowed. It follows the crystal's pattern, which no estimate foresees, so it is measured.
-  /// Returns 0 where it cannot matter.
-  double measure_rounding() {
-    if constexpr (std::is_same_v<Real, float>) {
-      const double between_neighbours = intake_.mean_square() * std::pow(census_.density, 2.0 / 3);
-      if (!options_.layout.order &&
-          50 * std::numeric_limits<float>::epsilon() * between_neighbours > allowed_) {
-        return timers().time("error check", [&] { return sampled_error(64); });
-      }
-    }
-    return 0;
+  /// The near part, and the far part if there is one yet.
+  [[nodiscard]] detail::FieldValue value_so_far(int i) const {
+    return far_.values.empty() ? near_(i) : detail::FieldValue{near_(i)} += far_(i);
   }
 
-  /// Of the near part, and of the far part if there is one yet.
   detail::Squares squares_so_far() {
-    detail::Squares squares;
-    timers().time("error check", [&] {
-      for (int i = 0; i < intake_.size(); ++i) {
-        squares.add(intake_.charges[i], i >= intake_.charge_count,
-                    far_.empty() ? near_[i] : detail::FieldValue{near_[i]} += far_[i]);
+    const auto add = [&](Worker worker, detail::Squares& squares) {
+      const Range mine = worker.share(intake_.size());
+      for (int i = mine.begin; i < mine.end; ++i) {
+        squares.add(intake_.charges[i], i >= intake_.charge_count, value_so_far(i));
       }
-    });
-    return comm_.sum_members(squares);
+    };
+    return comm_.sum_members(
+        timers().time("error check", [&] { return sum_over_threads<detail::Squares>(add); }));
   }
 
   [[nodiscard]] Tally in_callers_units(const Tally& tally) const {
@@ -326,39 +303,9 @@ class CoulombSolver {
     return {tally.energy * unit, tally.virial * unit};
   }
 
-  /// The surface term of de Leeuw, Perram and Smith.
-  void add_vacuum_term() {
-    if (options_.vacuum && reduced_.periodic_axes() == 3) {
-      const Vec3d& dipole = intake_.totals.dipole;
-      const Vec3d field = dipole * (-4 * std::numbers::pi / (3 * reduced_.volume()));
-      for (int i = 0; i < intake_.size(); ++i) {
-        far_[i] += {field, -dot(field, intake_.positions[i])};
-      }
-      const double energy = -dot(dipole, field) / 2;
-      far_tally_ += {energy, outer(dipole, field) + Mat3::identity() * energy};
-    }
-  }
-
   template <class Value>
   SolverResult deliver(const SolverOutput& out, const Value& value_at, const Tally& tally) {
-    timers().time("output", [&] {
-      parallel([&](Worker worker) {
-        const Range mine = worker.share(intake_.size());
-        for (int i = mine.begin; i < mine.end; ++i) {
-          const detail::FieldValue value = value_at(i);
-          const bool is_probe = i >= intake_.charge_count;
-          const int k = is_probe ? i - intake_.charge_count : i;
-          if (const MutableVectors& vectors = is_probe ? out.probe_fields : out.forces;
-              vectors.given()) {
-            vectors.set(k, value.field * (is_probe ? 1 : intake_.charges[i]));
-          }
-          if (const MutableNumbers& numbers = is_probe ? out.probe_potentials : out.potentials;
-              numbers.given()) {
-            numbers.set(k, value.potential);
-          }
-        }
-      });
-    });
+    timers().time("output", [&] { detail::write_output(intake_, out, value_at); });
     SolverResult result = result_;
     result.energy = wanted_.energy ? tally.energy : 0;
     result.virial = wanted_.virial ? symmetrised(tally.virial) : Mat3{};
@@ -373,19 +320,16 @@ class CoulombSolver {
 
   // What the present solve has come to.
   Stage stage_ = Stage::nothing;
-  Wanted wanted_;
+  detail::Wanted wanted_;
   detail::Intake intake_;
   std::optional<Bounds> bounds_;
   TuningInput census_;
   std::vector<Vec3d> to_mean_;
-  double reach_ = 0;    ///< Of the groups.
-  double allowed_ = 0;  ///< The RMS force error.
+  double reach_ = 0;  ///< Of the groups.
   SolverResult result_;
-  std::vector<detail::FieldValue> near_;
-  std::vector<detail::FieldValue> far_;
+  Part near_;
+  Part far_;
   std::vector<Vec3d> scaling_;
-  Tally near_tally_;
-  Tally far_tally_;
 
   detail::Arranger<Real> arranger_;
   detail::SortedCharges<Real> sorted_;

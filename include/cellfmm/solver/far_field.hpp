@@ -8,6 +8,7 @@
 #include "cellfmm/fmm/cost_model.hpp"
 #include "cellfmm/fmm/fmm_tree.hpp"
 #include "cellfmm/solver/accuracy.hpp"
+#include "cellfmm/solver/output.hpp"
 
 namespace cellfmm::detail::inline CELLFMM_ISA {
 
@@ -61,19 +62,18 @@ class FarField {
     const double unit = sorted.charge_unit() / sorted.length_unit();
     const double potential_unit = unit * (locals_tell ? 1.5 : 1);
     const double field_unit = unit / sorted.length_unit() * (locals_tell ? 1.2 : 1);
-    Squares squares;
-    sorted.for_each_leaf([&](Range leaf, double edge) {
+    const bool has_probes = intake.totals.probes > 0;
+    return sorted.template sum_over_leaves<Squares>([&](Range leaf, double edge, Squares& squares) {
       const double before = squares.forces;
       for (int slot = leaf.begin; slot < leaf.end; ++slot) {
         const double potential =
             full.potential != nullptr ? full.potential[slot] - cut.potential[slot] : 0;
         squares.add(
-            sorted.particles().charge[slot] * sorted.charge_unit(), sorted.is_probe(slot),
+            particles.charge[slot] * sorted.charge_unit(), has_probes && sorted.is_probe(slot),
             {vec_cast<double>(full[slot] - cut[slot]) * field_unit, potential * potential_unit});
       }
       squares.works += (squares.forces - before) * std::pow(edge * sorted.length_unit(), 2);
     });
-    return comm.sum_members(squares);
   }
 
  private:

@@ -22,7 +22,7 @@ inline double find_group_means(const Communicator& comm, const Box& box, const I
   std::vector<std::int64_t> keys(groups.begin(), groups.end());
   std::vector<int> destinations(keys.size());
   for (std::size_t i = 0; i < keys.size(); ++i) {
-    destinations[i] = keys[i] < 0 ? comm.rank() : rank_for_key(keys[i], comm.size());
+    destinations[i] = keys[i] < 0 ? comm.rank() : part_for_key(keys[i], comm.size());
   }
   to_mean.assign(intake.positions.begin(), intake.positions.begin() + intake.charge_count);
   Migration migration{comm};
@@ -32,8 +32,10 @@ inline double find_group_means(const Communicator& comm, const Box& box, const I
 
   std::vector<int> order(keys.size());
   std::iota(order.begin(), order.end(), 0);
-  std::sort(order.begin(), order.end(),
-            [&](int a, int b) { return keys[a] != keys[b] ? keys[a] < keys[b] : a < b; });
+  if (!std::ranges::is_sorted(keys)) {
+    std::sort(order.begin(), order.end(),
+              [&](int a, int b) { return keys[a] != keys[b] ? keys[a] < keys[b] : a < b; });
+  }
   const MinimumImage nearest{box};
   double largest2 = 0;
   for (auto first = order.begin(), end = first; first != order.end(); first = end) {
@@ -44,8 +46,9 @@ inline double find_group_means(const Communicator& comm, const Box& box, const I
     Vec3d mean{};
     for (const int i : members) {
       to_mean[i] = nearest(to_mean[i] - origin);
-      mean += to_mean[i] / static_cast<double>(members.size());
+      mean += to_mean[i];
     }
+    mean = mean / static_cast<double>(members.size());
     double reach2 = 0;
     for (const int i : members) {
       to_mean[i] = mean - to_mean[i];

@@ -10,10 +10,10 @@
 
 namespace cellfmm::detail {
 
-/// A rank for a key, evenly even if the keys have a stride.
-inline int rank_for_key(std::int64_t key, int ranks) {
+/// Deals keys to some parts, evenly even if the keys have a stride.
+inline int part_for_key(std::int64_t key, int parts) {
   const std::uint64_t hash = static_cast<std::uint64_t>(key) * 0x9E3779B97F4A7C15U >> 32;
-  return static_cast<int>(hash * ranks >> 32);
+  return static_cast<int>(hash * parts >> 32);
 }
 
 /// Plans `migration` by `destination(item)`, and moves the items. Collective.
@@ -39,8 +39,8 @@ class IdDirectory {
       entries_[i] = {ids[i], first + i};
     }
     const int ranks = comm_.size();
-    send(migration_, entries_, [&](const Entry& e) { return rank_for_key(e.id, ranks); });
-    send(migration_, wanted, [&](std::int64_t id) { return rank_for_key(id, ranks); });
+    send(migration_, entries_, [&](const Entry& e) { return part_for_key(e.id, ranks); });
+    send(migration_, wanted, [&](std::int64_t id) { return part_for_key(id, ranks); });
     comm_.together([&] {
       table_.assign(std::bit_ceil(2 * entries_.size() + 2), -1);
       for (int k = 0; k < std::ssize(entries_); ++k) {

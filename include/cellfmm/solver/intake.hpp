@@ -27,13 +27,6 @@ struct FieldValue {
   }
 };
 
-/// What any rank has asked for, beside fields.
-struct Wanted {
-  bool potentials = false;
-  bool energy = false;
-  bool virial = false;
-};
-
 /// The caller's points, checked and in double precision: a rank's charges, then its probes. A
 /// point's number counts them rank after rank.
 struct Intake {
@@ -45,6 +38,7 @@ struct Intake {
     double absolute = 0;
     double squares = 0;
     Vec3d dipole{};
+    double unusable = 0;
     double grouped = 0;  ///< These three count the ranks that give such an array.
     double named = 0;
     double paired = 0;
@@ -113,27 +107,44 @@ struct Intake {
     charge_count = static_cast<int>(count);
     resize_snugly(positions, count + input.probes.size());
     resize_snugly(charges, positions.size());
-    Totals sums{.charges = static_cast<double>(count),
-                .probes = static_cast<double>(input.probes.size()),
-                .grouped = input.groups.empty() ? 0.0 : 1.0,
-                .named = input.ids.empty() ? 0.0 : 1.0,
-                .paired = input.pairs.empty() ? 0.0 : 1.0};
-    for (int i = 0; i < size(); ++i) {
-      const bool is_probe = i >= charge_count;
-      const Vec3d r = positions[i] = is_probe ? input.probes[i - charge_count] : input.positions[i];
-      const double q = charges[i] = is_probe ? 0 : input.charges[i];
-      if (!(norm2(r) + q * q < largest * largest)) [[unlikely]] {
+    const auto usable = [&](int i) {
+      return norm2(positions[i]) + charges[i] * charges[i] < largest * largest;
+    };
+    std::vector<Bounds> by_thread(thread_count(), bounds);
+    totals = sum_over_threads<Totals>([&](Worker worker, Totals& sums) {
+      Bounds own = bounds;
+      const Range mine = worker.share(size());
+      for (int i = mine.begin; i < mine.end; ++i) {
+        const bool is_probe = i >= charge_count;
+        const Vec3d r = is_probe ? input.probes[i - charge_count] : input.positions[i];
+        const double q = is_probe ? 0 : input.charges[i];
+        positions[i] = r;
+        charges[i] = q;
+        own.include(r);
+        sums.unusable += usable(i) ? 0 : 1;
+        sums.net += q;
+        sums.absolute += std::abs(q);
+        sums.squares += q * q;
+        sums.dipole += q * r;
+      }
+      by_thread[worker.index] = own;
+    });
+    for (int i = 0; totals.unusable > 0 && i < size(); ++i) {
+      if (const bool is_probe = i >= charge_count; !usable(i)) {
         fail(is_probe ? "probe " : "charge ", is_probe ? i - charge_count : i,
              comm.size() > 1 ? message(" of rank ", comm.rank()) : "",
-             " is not finite, or is beyond ", largest, ": it is ", q, " at ", r);
+             " is not finite, or is beyond ", largest, ": it is ", charges[i], " at ",
+             positions[i]);
       }
-      bounds.include(r);
-      sums.net += q;
-      sums.absolute += std::abs(q);
-      sums.squares += q * q;
-      sums.dipole += q * r;
     }
-    totals = sums;
+    for (const Bounds& part : by_thread) {
+      bounds.include(part);
+    }
+    totals.charges = static_cast<double>(count);
+    totals.probes = static_cast<double>(input.probes.size());
+    totals.grouped = input.groups.empty() ? 0 : 1;
+    totals.named = input.ids.empty() ? 0 : 1;
+    totals.paired = input.pairs.empty() ? 0 : 1;
   }
 };
 

@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "cellfmm/fmm/error_model.hpp"
+#include "cellfmm/solver/id_directory.hpp"
 #include "cellfmm/solver/sorted_charges.hpp"
 
 namespace cellfmm::detail {
@@ -25,8 +26,8 @@ struct LocalScales {
 
 /// `closest` is the fraction of a leaf's edge below which the kernels leave a pair out. Collective.
 template <class Real>
-LocalScales measure_local_scales(const Communicator& comm, const Intake& intake,
-                                 const SortedCharges<Real>& sorted, double closest) {
+LocalScales measure_local_scales(const Intake& intake, const SortedCharges<Real>& sorted,
+                                 double closest) {
   const Particles<Real>& p = sorted.particles();
   // No charge is further from its nearest than a periodic vector, or than the grid is wide.
   const Mat3 box = Mat3::diagonal(vec_cast<double>(p.grid.shape())) * p.grid.edges();
@@ -43,8 +44,8 @@ LocalScales measure_local_scales(const Communicator& comm, const Intake& intake,
     double series2 = 0;
     double corners = 0;
     double squares = 0;
-  } sums;
-  const auto sample = [&](int slot, Range leaf, double edge) {
+  };
+  const auto sample = [&](int slot, Range leaf, double edge, Sums& sums) {
     double least2 = longest * longest;
     for (int other = leaf.begin; other < leaf.end; ++other) {
       const double r2 = norm2(vec_cast<double>(p.offset(other) - p.offset(slot)));
@@ -58,8 +59,7 @@ LocalScales measure_local_scales(const Communicator& comm, const Intake& intake,
     sums.samples += 1;
   };
   const int every = static_cast<int>(intake.totals.charges / 500) + 1;
-  int passed = 0;
-  sorted.for_each_leaf([&](Range leaf, double edge) {
+  const auto add_leaf = [&](Range leaf, double edge, Sums& sums) {
     double squares = 0;
     for (int slot = leaf.begin; slot < leaf.end; ++slot) {
       const double b2 = norm2(p.offset(slot)) / (edge * edge);
@@ -67,16 +67,14 @@ LocalScales measure_local_scales(const Communicator& comm, const Intake& intake,
       static_assert(ErrorModel::corner_power == 24);
       squares += p.charge[slot] * p.charge[slot];
       sums.corners += p.charge[slot] * p.charge[slot] * (b6 * b6) * (b6 * b6);
+      if (!sorted.is_probe(slot) && part_for_key(sorted.number(slot), every) == 0) {
+        sample(slot, leaf, edge, sums);
+      }
     }
     sums.squares += squares;
     sums.series2 += std::pow(squares / (edge * edge), 2);
-    for (passed += leaf.size(); passed >= every; passed -= every) {
-      if (const int slot = leaf.end - 1 - (passed - every); !sorted.is_probe(slot)) {
-        sample(slot, leaf, edge);
-      }
-    }
-  });
-  sums = comm.sum_members(sums);
+  };
+  const Sums sums = sorted.template sum_over_leaves<Sums>(add_leaf);
 
   int median = 0;  // A little on the long side, for the scatter of the sample.
   for (double seen = sums.nearest[0]; seen < 0.4 * sums.samples;) {

@@ -50,7 +50,7 @@ class PairFixes {
   }
 
   /// Notes a pair, by numbers, that the near field left out. More than one rank may.
-  void add_missing(std::int64_t a, std::int64_t b) { pairs_.push_back(pair(a, b, 1, true)); }
+  void add_missing(std::int64_t a, std::int64_t b) { pairs_.push_back(pair(a, b, 1)); }
 
   /// Adds to the values of the intake's points and to this rank's tally. Overwrites `scaling` with
   /// what the caller's pairs change in each field. Throws if two charges coincide. Collective.
@@ -60,13 +60,8 @@ class PairFixes {
     if (intake.totals.paired == 0 && comm_.max(std::int64_t{!pairs_.empty()}) == 0) {
       return;
     }
-    const std::int64_t mine = intake.first_number[comm_.rank()];
     send_and_sort(intake, missing_);
-    comm_.together([&] { merge(intake); });
-    send(beyond_, halves_,
-         [&](const Half& h) { return Intake::rank_in(intake.first_number, h.high); });
-
-    replies_.assign(halves_.size(), {});
+    const std::int64_t mine = intake.first_number[comm_.rank()];
     const MinimumImage nearest{box};
     const auto receive = [&](int point, const Reply& reply) {
       values[point] += reply.value;
@@ -74,29 +69,43 @@ class PairFixes {
         scaling[point] += reply.scaling;
       }
     };
-    comm_.together([&] {
-      for (std::size_t k = 0; k < halves_.size(); ++k) {
-        const Half& h = halves_[k];
-        const auto high = static_cast<int>(h.high - mine);
-        const Vec3d apart = intake.positions[high] - h.position;
-        const Vec3d d = nearest(apart);
-        const double r = norm(d);
-        if (r <= 8 * std::numeric_limits<double>::epsilon() * norm(apart) + 1e-100) {
-          require(h.weight == 0 || h.is_probe || high >= intake.charge_count,
-                  "two charges are at one ", "point, ", h.position,
-                  ", and are not an excluded pair");
-          continue;
-        }
-        const auto effect = [&](double charge, const Vec3d& away) {
-          const Vec3d field = away * (charge / (r * r * r));
-          return Reply{{field * h.weight, h.weight * charge / r}, field * (h.scale - 1)};
-        };
-        receive(high, effect(h.charge, d));
-        replies_[k] = effect(intake.charges[high], -d);
-        const double energy = h.charge * replies_[k].value.potential;
-        tally += {energy, outer(d, d) * (energy / (r * r))};
+    const auto complete = [&](const Half& h) {
+      const auto high = static_cast<int>(h.high - mine);
+      const Vec3d apart = intake.positions[high] - h.position;
+      const Vec3d d = nearest(apart);
+      constexpr double rounding = 8 * std::numeric_limits<double>::epsilon();
+      if (norm2(d) <= rounding * rounding * norm2(apart) + 1e-200) [[unlikely]] {
+        require(h.weight == 0 || h.is_probe || high >= intake.charge_count,
+                "two charges are at one point, ", h.position, ", and are not an excluded pair");
+        return Reply{};
       }
+      const double inverse = 1 / norm(d);
+      const Vec3d away = d * (inverse * inverse * inverse);
+      const auto effect = [&](double charge, const Vec3d& field) {
+        return Reply{{field * h.weight, h.weight * charge * inverse}, field * (h.scale - 1)};
+      };
+      const double charge = intake.charges[high];
+      const double product = h.weight * h.charge * charge;
+      tally += {product * inverse, outer(d, away * product)};
+      receive(high, effect(h.charge, away * h.charge));
+      return effect(charge, away * -charge);
+    };
+    halves_.clear();
+    lows_.clear();
+    comm_.together([&] {
+      for_each_merged(intake, [&](int low, const Half& h) {
+        if (h.high - mine < intake.size()) {
+          receive(low, complete(h));
+        } else {
+          lows_.push_back(low);
+          halves_.push_back(h);
+        }
+      });
     });
+    send(beyond_, halves_,
+         [&](const Half& h) { return Intake::rank_in(intake.first_number, h.high); });
+    replies_.resize(halves_.size());
+    comm_.together([&] { std::ranges::transform(halves_, replies_.begin(), complete); });
     beyond_.move_back(replies_);
     for (std::size_t k = 0; k < lows_.size(); ++k) {
       receive(lows_[k], replies_[k]);
@@ -108,7 +117,6 @@ class PairFixes {
     std::int64_t low;
     std::int64_t high;
     double scale;
-    bool missing;
   };
 
   /// A pair with what is known of its lower point, on the way to its higher.
@@ -134,8 +142,8 @@ class PairFixes {
     Vec3d scaling{};
   };
 
-  static Pair pair(std::int64_t a, std::int64_t b, double scale, bool missing) {
-    return {std::min(a, b), std::max(a, b), scale, missing};
+  static Pair pair(std::int64_t a, std::int64_t b, double scale) {
+    return {std::min(a, b), std::max(a, b), scale};
   }
 
   static bool precedes(const Pair& a, const Pair& b) {
@@ -167,7 +175,7 @@ class PairFixes {
       });
     }
     for (std::size_t k = 0; k < input.pairs.size(); ++k) {
-      pairs_.push_back(pair(ends[2 * k], ends[2 * k + 1], input.pairs[k].scale, false));
+      pairs_.push_back(pair(ends[2 * k], ends[2 * k + 1], input.pairs[k].scale));
     }
   }
 
@@ -196,26 +204,27 @@ class PairFixes {
     }
   }
 
-  /// Makes one of `halves_`, and one of `lows_`, of all mentions of a pair, listed ones first.
-  void merge(const Intake& intake) {
-    halves_.clear();
-    lows_.clear();
+  /// Calls `visit(lower point, half)` once for all mentions of a pair.
+  template <class Visit>
+  void for_each_merged(const Intake& intake, const Visit& visit) const {
+    const std::int64_t mine = intake.first_number[comm_.rank()];
     auto listed = listed_.begin();
     auto missing = missing_.begin();
     while (listed != listed_.end() || missing != missing_.end()) {
       const bool listed_first =
           missing == missing_.end() || (listed != listed_.end() && !precedes(*missing, *listed));
-      const Pair& p = listed_first ? *listed++ : *missing++;
-      const auto low = static_cast<int>(p.low - intake.first_number[comm_.rank()]);
-      if (lows_.empty() || lows_.back() != low || halves_.back().high != p.high) {
-        lows_.push_back(low);
-        halves_.push_back({p.high, intake.positions[low], intake.charges[low], p.scale, p.scale - 1,
-                           low >= intake.charge_count});
+      const Pair p = listed_first ? *listed : *missing;
+      for (; listed != listed_.end() && !precedes(p, *listed); ++listed) {
+        require(listed->scale == p.scale, "a pair is listed with two scales, ", p.scale, " and ",
+                listed->scale);
       }
-      Half& h = halves_.back();
-      require(p.missing || p.scale == h.scale, "a pair is listed with two scales, ", h.scale,
-              " and ", p.scale);
-      h.weight = p.missing ? h.scale : h.weight;
+      double weight = p.scale - 1;
+      for (; missing != missing_.end() && !precedes(p, *missing); ++missing) {
+        weight = p.scale;
+      }
+      const auto low = static_cast<int>(p.low - mine);
+      visit(low, Half{p.high, intake.positions[low], intake.charges[low], p.scale, weight,
+                      low >= intake.charge_count});
     }
   }
 
@@ -227,7 +236,7 @@ class PairFixes {
   std::vector<Pair> pairs_;  ///< On the way to `listed_` or `missing_`.
   std::vector<Pair> listed_;
   std::vector<Pair> missing_;
-  std::vector<Half> halves_;
+  std::vector<Half> halves_;  ///< Only of pairs across ranks.
   std::vector<int> lows_;
   std::vector<Reply> replies_;
 };

@@ -141,18 +141,24 @@ class SortedCharges {
     reorder(false);
   }
 
-  /// Calls `visit(slots, edge)` for each owned leaf that is occupied.
-  template <class Visit>
-  void for_each_leaf(const Visit& visit) const {
+  /// Calls `visit(slots, edge, sums)` for each owned leaf that is occupied, from several threads,
+  /// and returns the `Sums` of all ranks. Collective.
+  template <class Sums, class Visit>
+  [[nodiscard]] Sums sum_over_leaves(const Visit& visit) const {
     const CellList& cells = particles_.cells;
     const Subcells& subcells = particles_.subcells;
-    cells.block().for_each([&](const Int3& cell) {
-      subcells.for_each_leaf(subcells.empty() ? Subcells::Node{.slots = cells.slots(cell)}
-                                              : subcells.nodes()[cells.extent().index(cell)],
-                             [&](const Subcells::Node& leaf) {
-                               visit(leaf.slots, std::ldexp(particles_.grid.scale(), -leaf.level));
-                             });
-    });
+    return comm_.sum_members(sum_over_threads<Sums>([&](Worker worker, Sums& sums) {
+      const Range mine = worker.share(cells.block().size());
+      for (int index = mine.begin; index < mine.end; ++index) {
+        const Int3 cell = cells.block().cell(index);
+        subcells.for_each_leaf(subcells.empty() ? Subcells::Node{.slots = cells.slots(cell)}
+                                                : subcells.nodes()[cells.extent().index(cell)],
+                               [&](const Subcells::Node& leaf) {
+                                 const double edge = particles_.grid.scale();
+                                 visit(leaf.slots, std::ldexp(edge, -leaf.level), sums);
+                               });
+      }
+    }));
   }
 
   [[nodiscard]] Particles<Real>& particles() { return particles_; }
