@@ -86,7 +86,11 @@ struct Run {
         next();
       }
       if (overlaps) {
-        fmm.add_forces(domain, [&](Worker part) { pairs.add_forces(domain, nullptr, part); });
+        fmm.add_forces(domain, [&](Worker part) {
+          meter.mark();
+          pairs.add_forces(domain, nullptr, part);
+          meter.mark();
+        });
       } else {
         pairs.add_forces(domain);
         fmm.add_forces(domain);

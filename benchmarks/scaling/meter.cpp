@@ -35,7 +35,7 @@ void* allocate(std::size_t size, std::size_t alignment) {
   return counted(memory, 1);
 }
 
-enum Call { send, receive, wait, test, reduce, whole_block };
+enum Call { send, receive, wait, test, reduce, whole_section };
 
 template <class Function, class... Arguments>
 int metered(Call call, Function function, Arguments... arguments) {
@@ -57,15 +57,21 @@ Meter& Meter::mine() {
 
 double Meter::least(int call, double seconds) {
   counting = false;
-  double& known = least_.try_emplace({block_, posts_, call}, seconds).first->second;
+  double& known = least_.try_emplace({block_, section_, posts_, call}, seconds).first->second;
   counting = true;
   return known = std::min(known, seconds);
 }
 
 void Meter::begin(int block) {
   block_ = block;
-  posts_ = 0;
-  measured_ = charged_ = 0;
+  section_ = 0;
+  total_ = 0;
+  resume();
+}
+
+void Meter::mark() {
+  close_section();
+  ++section_;
   resume();
 }
 
@@ -87,13 +93,21 @@ void Meter::pause(int call, bool posts) {
 
 void Meter::resume() { since_ = block_ >= 0 ? wall_time() : 0; }
 
-// How often a rank polls varies, so the last stretch makes up the block's own least time.
-double Meter::end() {
+// How often a rank polls varies, so the last stretch makes up the section's own least time.
+void Meter::close_section() {
+  const double seconds = measured_ + wall_time() - since_;
   posts_ = 0;
-  const double total = std::max(least(whole_block, measured_ + wall_time() - since_), charged_);
+  const double whole = std::max(least(whole_section, seconds), charged_);
+  owed_ += whole - charged_;
+  total_ += whole;
+  measured_ = charged_ = 0;
+}
+
+double Meter::end() {
+  close_section();
   block_ = -1;
-  smpi_execute(total - charged_);
-  return total;
+  smpi_execute(std::exchange(owed_, 0));
+  return total_;
 }
 
 }  // namespace cellfmm::bench

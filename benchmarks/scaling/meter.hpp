@@ -1,8 +1,8 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
-#include <tuple>
 
 namespace cellfmm::bench {
 
@@ -19,7 +19,10 @@ class Meter {
 
   /// Starts on work that is the same whenever `block` is.
   void begin(int block);
-  /// Returns the seconds charged since.
+  /// Starts a new section of the block, at a place that every step passes. The shorter a section,
+  /// the likelier it is to have run once without a disturbance.
+  void mark();
+  /// Returns the seconds charged since `begin`.
   double end();
 
   /// The MPI wrappers call these. `posts` marks the calls that come in the same order every time.
@@ -31,14 +34,17 @@ class Meter {
 
  private:
   double least(int call, double seconds);
+  void close_section();
 
   int block_ = -1;
-  int posts_ = 0;  ///< So far in the block, and in the low bits the polls since the last.
+  int section_ = 0;
+  int posts_ = 0;  ///< So far in the section, and in the low bits the polls since the last.
   double since_ = 0;
-  double measured_ = 0;
-  double charged_ = 0;
-  double owed_ = 0;  ///< Charged, but not yet spent in the simulation.
-  std::map<std::tuple<int, int, int>, double> least_;  ///< By block, posts so far, and call.
+  double measured_ = 0;  ///< In the section.
+  double charged_ = 0;   ///< Likewise.
+  double total_ = 0;     ///< Charged for the block's earlier sections.
+  double owed_ = 0;      ///< Charged, but not yet spent in the simulation.
+  std::map<std::array<int, 4>, double> least_;  ///< By block, section, posts so far, and call.
 };
 
 }  // namespace cellfmm::bench
