@@ -135,7 +135,7 @@ TEST_CASE("A cube has 27 or 125 near cells") {
 TEST_CASE("Near cells are symmetric, have near parents, and leave only distant cells far") {
   const Mat3 cell = GENERATE(as<Mat3>{}, cube, brick, skewed, Mat3::diagonal({1, 1, 4}));
   const int separation = GENERATE(1, 2);
-  const double ratio = GENERATE(NearList::default_ratio, 1.52);
+  const double ratio = GENERATE(as<double>{}, NearList::default_ratio, 1.52);
   const NearList near(cell, separation, ratio);
   int listed = 0, lopsided = 0, far_parents = 0, too_close = 0;
   CellBox::around_origin(near.reach() + Int3{2, 2, 2}).for_each([&](const Int3& d) {

@@ -71,8 +71,8 @@ void add_pairs(const System& s, double cutoff, Energies& sum) {
 
 TEST_CASE("The AMBER reference cases are read with their elements, boxes and energies",
           "[shared]") {
-  const std::string name =
-      GENERATE("alanine_dipeptide", "dhfr", "water", "octahedron", "net_charge", "nbfix", "vacuum");
+  const std::string name = GENERATE(as<std::string>{}, "alanine_dipeptide", "dhfr", "water",
+                                    "octahedron", "net_charge", "nbfix", "vacuum");
   CAPTURE(name);
   const System system = read_case(name);
   const XyzFrame expected = read_xyz(shared_path("reference/amber") / name / "expected.xyz");

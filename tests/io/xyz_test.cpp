@@ -156,7 +156,7 @@ TEST_CASE("XYZ reports what it cannot open or write") {
 }
 
 TEST_CASE("XYZ holds the stored AMBER results", "[shared]") {
-  const std::string name = GENERATE("vacuum", "octahedron");
+  const std::string name = GENERATE(as<std::string>{}, "vacuum", "octahedron");
   const XyzFrame frame = read_xyz(shared_path("reference/amber/" + name + "/expected.xyz"));
   CHECK(frame.box.periodic_axes() == (name == "vacuum" ? 0 : 3));
   CHECK(frame.number("cutoff") == (name == "vacuum" ? 0 : 0.9));

@@ -71,7 +71,7 @@ TEST_CASE("cellfmm-md moves nothing in no steps") {
 }
 
 TEST_CASE("cellfmm-md replaces a file only when told to") {
-  const std::string file = GENERATE("run.csv", "run.json", "run.rst7");
+  const std::string file = GENERATE(as<std::string>{}, "run.csv", "run.json", "run.rst7");
   const Files files;
   files.folder.write(file, "precious");
   check_one_error(files.run(1, "--steps 0"), name, "--overwrite");
@@ -94,7 +94,7 @@ TEST_CASE("cellfmm-md meets bad input with one message") {
     refuses("system.prmtop");
   }
   SECTION("a file that is cut off") {
-    const std::string file = GENERATE("system.prmtop", "system.inpcrd");
+    const std::string file = GENERATE(as<std::string>{}, "system.prmtop", "system.inpcrd");
     std::filesystem::resize_file(files[file], std::filesystem::file_size(files[file]) / 2);
     refuses(file);
   }

@@ -10,9 +10,9 @@ namespace cellfmm::test {
 
 TEST_CASE("The reference sums match the stored Coulomb cases", "[shared]") {
   const std::string name =
-      GENERATE("rock_salt", "caesium_chloride", "single_charge", "water_cubic", "water_unwrapped",
-               "water_1x2x5", "water_octahedron", "net_charge", "cloud_wall", "slab", "wire",
-               "droplet", "plummer");
+      GENERATE(as<std::string>{}, "rock_salt", "caesium_chloride", "single_charge", "water_cubic",
+               "water_unwrapped", "water_1x2x5", "water_octahedron", "net_charge", "cloud_wall",
+               "slab", "wire", "droplet", "plummer");
   CAPTURE(name);
   const XyzFrame frame = read_xyz(shared_path("reference/coulomb/" + name + ".xyz"));
   const auto result = reference::coulomb(frame.box, frame.positions, frame.charges());
