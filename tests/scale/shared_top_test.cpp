@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <limits>
 #include <random>
+#include <utility>
 #include <vector>
 
 #include "cellfmm/fmm/top_level.hpp"
@@ -11,11 +12,10 @@
 
 namespace cellfmm::test::shared_top {
 
-TEST_CASE("A line of ranks exchanges blocks of any size in few messages", "[mpi]") {
+void check_lines_of(int n) {
   const Communicator& comm = world();
-  const int n = comm.size();
-  const int me = comm.rank();
-  const ProcessGrid<3> ranks{comm, {1, n, 1}};
+  const ProcessGrid<3> ranks{comm, {1, n, comm.size() / n}};
+  const int me = ranks.coordinates().y;
   const auto size = [](int from, int to) { return (3 * from + 5 * to) % 4; };
   const auto value = [](int from, int to, int k) { return (1000 * from + to) * 10 + k; };
   detail::LineExchange exchange;
@@ -38,6 +38,15 @@ TEST_CASE("A line of ranks exchanges blocks of any size in few messages", "[mpi]
     }
   }
   CHECK(wrong == 0);
+}
+
+TEST_CASE("A line of ranks exchanges blocks of any size in few messages", "[mpi]") {
+  for (int n = 1; n <= world().size(); ++n) {
+    if (world().size() % n == 0) {
+      CAPTURE(n);
+      check_lines_of(n);
+    }
+  }
 }
 
 /// Uneven blocks, of which some are empty and some cut through the cells of the top grid.
@@ -81,6 +90,9 @@ TEST_CASE("A top grid that ranks share out gives what one rank does", "[mpi]") {
   // Whichever axis has the most ranks takes its turn.
   Int3 shape = best_rank_shape(comm.size(), {12, 12, 12});
   std::swap(shape.z, shape[grid.shape.x % 3]);
+  if (comm.size() <= 12 && GENERATE(false, true)) {  // One rank along x takes a shorter way.
+    shape.y *= std::exchange(shape.x, 1);
+  }
   const ProcessGrid<3> ranks{comm, {shape.x, shape.y, shape.z}};
   const FmmLayout layout{.cells = grid.shape * (1 << depth),
                          .depth = depth,

@@ -145,7 +145,7 @@ struct CostModel {
   /// The exchanges that take a shared top grid from cells to waves, or back.
   [[nodiscard]] double transposes(const Int3& top, const Int3& ranks, double row) const {
     double numbers = static_cast<double>(product(largest_block(top, ranks))) * row;
-    double cost = 2 * numbers * copied;
+    double cost = ranks.x > 1 ? 2 * numbers * copied : 0;  // Into slices, and out of them.
     for (const int axis : detail::PencilShares::axes) {
       const double part = numbers / std::min(ranks[axis], 3);  // In one message.
       for (int k = 0, far = 1; k < detail::LineExchange::rounds(ranks[axis]); ++k, far *= 3) {

@@ -8,10 +8,8 @@
 #include <utility>
 #include <vector>
 
-#include "cellfmm/comm/line_exchange.hpp"
 #include "cellfmm/core/timers.hpp"
-#include "cellfmm/fmm/grid_dft.hpp"
-#include "cellfmm/fmm/pencil_shares.hpp"
+#include "cellfmm/fmm/pencil_stage.hpp"
 #include "cellfmm/fmm/top_sums.hpp"
 
 namespace cellfmm::detail::inline CELLFMM_ISA {
@@ -22,7 +20,9 @@ using Meanwhile = std::function<void()>;
 /// `GridDft` for a grid that is spread over the ranks: between their blocks of cells and their
 /// shares of the `WaveLines`. No rank holds more than its share at any stage.
 ///
-/// `PencilShares` has the exchanges. The transforms read and write their messages in place.
+/// `PencilShares` has the exchanges. The transforms read and write their messages in place. With
+/// one rank along x there are no slices: its two exchanges are left out, and their copies with
+/// them.
 template <class Real>
 class PencilDft {
  public:
@@ -58,29 +58,33 @@ class PencilDft {
   void forward(const CellBox& held, simd::MatrixView<const Real> rows, int columns, TopSums& sums,
                Timers& timers, const Meanwhile& meanwhile) {
     const Pass pass{shares(true, columns), &sums, timers, meanwhile};
-    const Stage x = lay_out(pass, 0, buffers_[0]);
-    for_slices(x, held, [&](Real* slice, int row, int first, int count) {
-      copy(rows.row(row) + first, count, slice);
-    });
-    run(pass, x);
+    const auto forward_x = [&](auto... arguments) { dfts_.forward_x(arguments...); };
+    const auto forward_y = [&](auto... arguments) { dfts_.forward_y(arguments...); };
     const Stage y = lay_out(pass, 1, buffers_[1]);
-    along_x(x, y,
-            [&](auto cells, auto waves, auto... rest) { dfts_.forward_x(cells, waves, rest...); });
-    run(pass, y);
-    const Stage slices = lay_out(pass, 2, buffers_[0]);
-    along_y(y, slices,
-            [&](auto cells, auto waves, auto... rest) { dfts_.forward_y(cells, waves, rest...); });
-    run(pass, slices);
     const Stage z = lay_out(pass, 3, buffers_[2]);
-    join_slices(slices, z);
+    if (ranks_.shape().x == 1) {
+      along_x(held, rows, y, forward_x);
+      run(pass, y);
+      along_y(y, z.place_lines(wave_rows_), columns, forward_y);
+    } else {
+      const Stage x = lay_out(pass, 0, buffers_[0]);
+      x.copy_slices(held, rows);
+      run(pass, x);
+      along_x(x, y, forward_x);
+      run(pass, y);
+      const Stage slices = lay_out(pass, 2, buffers_[0]);
+      along_y(y, slices, forward_y);
+      run(pass, slices);
+      slices.join_slices(z.place_lines(wave_rows_));
+    }
     run(pass, z);
     transformed_columns_ = columns;
-    place_rows_along_z(z, transformed_);
+    z.place_rows_along_z(transformed_rows_);
   }
 
   /// What `forward` has left, for `TopLines`.
   [[nodiscard]] LineView<const Real> transformed() {
-    return transformed_.view(buffers_[2].data(), transformed_columns_);
+    return transformed_rows_.view(buffers_[2].data(), transformed_columns_);
   }
 
   /// Calls `fill(view)` for this rank's lines, and transforms them into the rows of `held`, the
@@ -89,32 +93,43 @@ class PencilDft {
   void inverse(const CellBox& held, simd::MatrixView<Real> rows, int columns, Timers& timers,
                const Meanwhile& meanwhile, const Fill& fill) {
     const Pass pass{shares(false, columns), nullptr, timers, meanwhile};
+    const auto inverse_y = [&](auto cells, auto waves, auto... rest) {
+      dfts_.inverse_y(waves, cells, rest...);
+    };
+    const auto inverse_x = [&](auto cells, auto waves, auto... rest) {
+      dfts_.inverse_x(waves, cells, rest...);
+    };
     const Stage z = lay_out(pass, 3, buffers_[1]);
-    place_rows_along_z(z, cell_rows_);
-    fill(cell_rows_.view(z.data, columns));
+    fill(z.place_rows_along_z(cell_rows_));
     cell_rows_.repeat_shared(z.data, lines().size(), 2 * columns);
     run(pass, z);
-    const Stage slices = lay_out(pass, 2, buffers_[0]);
-    join_slices(slices, z);
-    run(pass, slices);
-    const Stage y = lay_out(pass, 1, buffers_[1]);
-    along_y(y, slices,
-            [&](auto cells, auto waves, auto... rest) { dfts_.inverse_y(waves, cells, rest...); });
-    run(pass, y);
-    const Stage x = lay_out(pass, 0, buffers_[0]);
-    along_x(x, y,
-            [&](auto cells, auto waves, auto... rest) { dfts_.inverse_x(waves, cells, rest...); });
-    run(pass, x);
-    for_slices(x, held, [&](const Real* slice, int row, int first, int count) {
-      copy(slice, count, rows.row(row) + first);
-      for (int k = first + count; first + count == columns && k < rows.stride; k += width) {
-        simd::store(rows.row(row) + k, simd::Batch<Real>(0));
+    if (ranks_.shape().x == 1) {
+      const Stage y = lay_out(pass, 1, buffers_[0]);
+      along_y(y, z.place_lines(wave_rows_), columns, inverse_y);
+      run(pass, y);
+      along_x(held, rows, y, inverse_x);
+    } else {
+      const Stage slices = lay_out(pass, 2, buffers_[0]);
+      slices.join_slices(z.place_lines(wave_rows_));
+      run(pass, slices);
+      const Stage y = lay_out(pass, 1, buffers_[1]);
+      along_y(y, slices, inverse_y);
+      run(pass, y);
+      const Stage x = lay_out(pass, 0, buffers_[0]);
+      along_x(x, y, inverse_x);
+      run(pass, x);
+      x.copy_slices(held, rows);
+    }
+    for (int column = columns; column < rows.stride; column += width) {
+      for (int row = 0; row < held.size(); ++row) {
+        simd::store(rows.row(row) + column, simd::Batch<Real>(0));
       }
-    });
+    }
   }
 
  private:
   using Buffer = AlignedVector<Real>;
+  using Stage = PencilStage<Real>;
   static constexpr int width = simd::width<Real>;
 
   struct Pass {
@@ -123,30 +138,6 @@ class PencilDft {
     Timers& timers;
     const Meanwhile& meanwhile;
   };
-
-  /// An exchange. On one side of it a rank is nearer to the cells, and on the other to the waves.
-  struct Stage {
-    const LineExchange& exchange;
-    Real* data;
-    const PencilShares& shares;
-    int axis;
-    std::size_t header;  ///< Before each block, for the sums.
-
-    /// On the side of the cells, where the block that is shared with a position starts.
-    [[nodiscard]] std::size_t cell_side(int position) const {
-      return header + (shares.forward ? exchange.outgoing(position) : exchange.incoming(position));
-    }
-    [[nodiscard]] std::size_t wave_side(int position) const {
-      return header + (shares.forward ? exchange.incoming(position) : exchange.outgoing(position));
-    }
-  };
-
-  /// These runs are too short for a library call.
-  CELLFMM_INLINE static void copy(const Real* from, int count, Real* to) {
-    for (int k = 0; k < count; k += width) {
-      simd::store(to + k, simd::load_once(from + k));
-    }
-  }
 
   [[nodiscard]] PencilShares shares(bool forward, int columns) const {
     return {decomposition_, coarsening_, here_, waves_, forward, columns, width};
@@ -188,32 +179,6 @@ class PencilDft {
     }
   }
 
-  /// Calls `visit(slices in a block, row of held, first column, columns)` for this rank's cells.
-  template <class Visit>
-  void for_slices(const Stage& x, const CellBox& held, const Visit& visit) {
-    const PencilShares& s = x.shares;
-    const Range xs = s.cells(0);
-    const Range ys = s.cells(1);
-    const int z0 = s.cells(2).begin;
-    parallel([&](Worker thread) {
-      const Range mine = thread.share(xs.size());
-      for (int position = 0; position < s.positions(0); ++position) {
-        const Range slices = s.slices(position);
-        const std::ptrdiff_t m = s.slice_columns(position);
-        Real* run = x.data + x.cell_side(position);
-        for_runs(slices, s.columns, width, [&](int z, int first, int count) {
-          for (int j = 0; j < ys.size(); ++j) {
-            for (int i = mine.begin; i < mine.end; ++i) {
-              visit(run + (i * ys.size() + j) * m, held.index({xs.begin + i, ys.begin + j, z0 + z}),
-                    first, count);
-            }
-          }
-          run += count;
-        });
-      }
-    });
-  }
-
   /// Calls `transform(cells, waves, columns, scratch)` for pieces of `items` lines.
   template <class Views, class Transform>
   void transform_all(int items, int columns, const Views& views, const Transform& transform) {
@@ -231,6 +196,17 @@ class PencilDft {
     });
   }
 
+  /// On the side of the cells: a row for each k_x, and an item for each y.
+  LineView<Real> place_planes(const Stage& y) {
+    const PencilShares& s = y.shares;
+    const std::ptrdiff_t m = s.slice_columns(here_.x);
+    const int ny = s.cells(1).size();
+    wave_rows_.assign(
+        s.positions(1), [&](int p) { return s.planes(p); },
+        [&](int p, int k) { return RowPlace(y.cell_side(p) + 2 * m * ny * k, 2 * m); });
+    return wave_rows_.view(y.data, m);
+  }
+
   template <class Transform>
   void along_x(const Stage& x, const Stage& y, const Transform& transform) {
     const PencilShares& s = x.shares;
@@ -239,18 +215,36 @@ class PencilDft {
     cell_rows_.assign(
         s.positions(0), [&](int p) { return s.cells(0, p); },
         [&](int p, int k) { return RowPlace(x.wave_side(p) + k * m * ny, m); });
-    wave_rows_.assign(
-        s.positions(1), [&](int p) { return s.planes(p); },
-        [&](int p, int k) { return RowPlace(y.cell_side(p) + 2 * m * ny * k, 2 * m); });
+    const LineView<Real> waves = place_planes(y);
     const auto views = [&](int item) {
-      return std::pair{cell_rows_.view(x.data, 0).at(item), wave_rows_.view(y.data, m).at(item)};
+      return std::pair{cell_rows_.view(x.data, 0).at(item), waves.at(item)};
     };
     transform_all(ny, m, views, transform);
     cell_rows_.repeat_shared(x.data, ny, m);
   }
 
+  /// The same, on the rows of the cells themselves.
+  template <class T, class Transform>
+  void along_x(const CellBox& held, simd::MatrixView<T> rows, const Stage& y,
+               const Transform& transform) {
+    const PencilShares& s = y.shares;
+    const Range ys = s.cells(1);
+    const Range zs = s.cells(2);
+    const LineView<Real> waves = place_planes(y);
+    const auto views = [&](int item) {
+      const int j = item % ys.size();
+      const int k = item / ys.size();
+      T* first = rows.row(held.index({0, ys.begin + j, zs.begin + k}));
+      return std::pair{LineView<T>{first, rows.stride, s.cells(0)},
+                       waves.at(j).from_column(k * s.columns)};
+    };
+    transform_all(ys.size() * zs.size(), s.columns, views, transform);
+  }
+
+  /// `lines` has a row for each line of this rank's planes, and an item for each run of `columns`
+  /// of its slices.
   template <class Transform>
-  void along_y(const Stage& y, const Stage& slices, const Transform& transform) {
+  void along_y(const Stage& y, LineView<Real> lines, int columns, const Transform& transform) {
     const PencilShares& s = y.shares;
     const std::ptrdiff_t m = s.slice_columns(here_.x);
     const Range planes = s.planes(here_.y);
@@ -258,51 +252,27 @@ class PencilDft {
     cell_rows_.assign(s.positions(1), ys, [&](int p, int k) {
       return RowPlace(y.wave_side(p) + 2 * m * k, 2 * m * ys(p).size());
     });
-    wave_rows_.assign(
-        s.positions(0), [&](int p) { return s.lines(p); },
-        [&](int p, int k) { return RowPlace(slices.cell_side(p) + 2 * m * k, 0); });
+    const int runs = m > 0 ? m / columns : 0;
     const auto views = [&](int item) {
-      LineView<Real> waves = wave_rows_.view(slices.data, m);
-      waves.places += waves_.of_planes({planes.begin, planes.begin + item}).size();
-      waves.present.end = waves_.of_plane(planes.begin + item).size();
-      return std::pair{cell_rows_.view(y.data, m).at(item), waves};
+      const int plane = item / runs;
+      const int k = item % runs;
+      LineView<Real> waves = lines.at(k);
+      waves.places += waves_.of_planes({planes.begin, planes.begin + plane}).size();
+      waves.present.end = waves_.of_plane(planes.begin + plane).size();
+      return std::pair{cell_rows_.view(y.data, m).at(plane).from_column(k * columns), waves};
     };
-    transform_all(planes.size(), m, views, transform);
+    transform_all(planes.size() * runs, columns, views, transform);
     cell_rows_.repeat_shared(y.data, planes.size(), 2 * m);
   }
 
-  /// Copies between the slices of the lines and their whole rows, whichever way the pass goes.
-  void join_slices(const Stage& slices, const Stage& z) {
-    const PencilShares& s = z.shares;
-    const std::ptrdiff_t row = 2 * s.columns;
-    const std::ptrdiff_t whole = row * s.cells(2).size();
+  template <class Transform>
+  void along_y(const Stage& y, const Stage& slices, const Transform& transform) {
+    const PencilShares& s = y.shares;
+    const std::ptrdiff_t m = s.slice_columns(here_.x);
     wave_rows_.assign(
-        s.positions(2), [&](int p) { return s.last_lines(p); },
-        [&](int p, int k) { return RowPlace(z.cell_side(p) + k * whole, row); });
-    parallel([&](Worker thread) {
-      const Range mine = thread.share(s.lines(here_.x).size());
-      for (int position = 0; position < s.positions(0); ++position) {
-        const Range share = s.slices(position);
-        const std::ptrdiff_t m = s.slice_columns(position);
-        Real* run = slices.data + slices.wave_side(position);
-        for_runs(share, s.columns, width, [&](int cell, int first, int count) {
-          for (int k = 2 * mine.begin; k < 2 * mine.end; ++k) {
-            Real* joined = z.data + wave_rows_.places[k / 2].of(cell) + k % 2 * s.columns + first;
-            s.forward ? copy(run + k * m, count, joined) : copy(joined, count, run + k * m);
-          }
-          run += count;
-        });
-      }
-    });
-  }
-
-  void place_rows_along_z(const Stage& z, PlacedRows& rows) const {
-    const PencilShares& s = z.shares;
-    const std::ptrdiff_t row = 2 * s.columns;
-    const auto zs = [&](int p) { return s.cells(2, p); };
-    rows.assign(s.positions(2), zs, [&](int p, int k) {
-      return RowPlace(z.wave_side(p) + k * row, row * zs(p).size());
-    });
+        s.positions(0), [&](int p) { return s.lines(p); },
+        [&](int p, int k) { return RowPlace(slices.cell_side(p) + 2 * m * k, 0); });
+    along_y(y, wave_rows_.view(slices.data, m), m, transform);
   }
 
   ProcessGrid<3> ranks_;
@@ -316,7 +286,7 @@ class PencilDft {
   std::array<Buffer, 3> buffers_;  ///< Two take turns, and the last keeps `transformed`.
   PlacedRows cell_rows_;
   PlacedRows wave_rows_;
-  PlacedRows transformed_;
+  PlacedRows transformed_rows_;
   int transformed_columns_ = 0;
   std::vector<AlignedVector<Real>> scratch_;
 };
