@@ -40,10 +40,10 @@ class Meter {
   int section_ = 0;
   int posts_ = 0;  ///< So far in the section, and in the low bits the polls since the last.
   double since_ = 0;
-  double measured_ = 0;  ///< In the section.
-  double charged_ = 0;   ///< Likewise.
-  double total_ = 0;     ///< Charged for the block's earlier sections.
-  double owed_ = 0;      ///< Charged, but not yet spent in the simulation.
+  double measured_ = 0;                         ///< In the section.
+  double charged_ = 0;                          ///< Likewise.
+  double total_ = 0;                            ///< Charged for the block's earlier sections.
+  double owed_ = 0;                             ///< Charged, but not yet spent in the simulation.
   std::map<std::array<int, 4>, double> least_;  ///< By block, section, posts so far, and call.
 };
 

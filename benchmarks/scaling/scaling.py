@@ -13,6 +13,7 @@ import json
 import math
 import os
 import sys
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -23,6 +24,7 @@ BUILD = Path(os.environ.get("CELLFMM_BUILD_DIR", Path(__file__).resolve().parent
 STEPS_PER_SORT = 14  # of water at 300 K
 ATOMS_PER_RANK = 3000
 STRONG_ATOMS = 51200
+LEAST_SECONDS = 10  # that a simulation is repeated for
 WEAK_SIDES = [2, 3, 4, 6, 8]
 TREE_SIDES = [2, 4, 8]
 STRONG_GRIDS = [(2, 2, 2), (2, 4, 4), (4, 4, 8), (8, 8, 8)]
@@ -35,11 +37,21 @@ HALOS = {
 Results = dict[str, Result]
 
 
+def fastest(run: Callable[[], Result]) -> Result:
+    """A short run can fall wholly within a slow spell of the machine, where a long one cannot."""
+    start = time.monotonic()
+    best = run()
+    while "steady" in best and time.monotonic() - start < LEAST_SECONDS:
+        best = min(best, run(), key=mean)
+    return best
+
+
 def runs(simulator: Simulator, launcher: str) -> Iterator[tuple[str, Callable[[], Result]]]:
     """Each run has a name, whose first word is its series."""
 
     def step(torus: Grid, *arguments: str, latency_us: float = 1) -> Callable[[], Result]:
-        return partial(simulator.run, "cellfmm-scaling", torus, *arguments, latency_us=latency_us)
+        once = partial(simulator.run, "cellfmm-scaling", torus, *arguments, latency_us=latency_us)
+        return partial(fastest, once)
 
     for side in WEAK_SIDES:
         torus = (side, side, side)
@@ -104,6 +116,13 @@ def summary(name: str, run: Result) -> str:
         f"busiest/mean {mean(run, 'busiest_ms') / mean(run, 'compute_ms'):.2f}"
         + (f", forces differ by {run['difference']:.1e}" if "difference" in run else "")
     )
+
+
+def growth(name: str, first: Result, last: Result) -> str:
+    ratios = {"time": mean(last) / mean(first), "heap": last["heap_bytes"] / first["heap_bytes"]}
+    ratios |= {key: last["steady"][key] / first["steady"][key] for key in ["messages", "bytes"]}
+    figures = ", ".join(f"{key} {ratio:.3f}" for key, ratio in ratios.items())
+    return f"{name}, {last['ranks']} ranks over {first['ranks']}: {figures}"
 
 
 def model_times(results: Results) -> dict[int, float]:
@@ -177,6 +196,9 @@ def main() -> None:
                 rows = [f"{json.dumps(key)}: {json.dumps(each)}" for key, each in results.items()]
                 store.write_text("{\n" + ",\n".join(rows) + "\n}\n")
             print(summary(name, results[name]), flush=True)
+    for name in ["weak", "tree"]:
+        if len(found := series(results, name)) > 1:
+            print(growth(name, found[0], found[-1]))
     if "weak 8" in results and "model 8" in results:
         for ranks, ms in model_times(results).items():
             print(f"modelled {ranks}: {ms:.3f} ms")
