@@ -75,7 +75,7 @@ void parallel(const Body& body) {
 /// order. `Sums` is a double, or a struct that holds nothing else.
 template <class Sums, class Add>
 Sums sum_over_threads(const Add& add) {
-  using Members = std::array<double, sizeof(Sums) / sizeof(double)>;
+  using Members = std::array<double, sizeof(Sums) / sizeof(double)>;  // NOLINT(*-sizeof-*)
   std::vector<Members> parts(thread_count());
   parallel([&](Worker worker) {
     Sums sums{};
